@@ -1,10 +1,46 @@
 //! Runs the code blocks that language models write: sandboxed, approved and recorded.
+//!
+//! A [`Dispatcher`] holds an [`Approver`], an audit log and one or more backends. Each conversation gets a
+//! [`Session`], which runs a [`Block`] and returns an [`Outcome`], or runs a whole reply and returns a
+//! [`Report`].
+//!
+//! ```no_run
+//! use fumehood::{Block, Dispatcher, Language, TerminalApprover};
+//!
+//! # async fn example() -> Result<(), fumehood::Error> {
+//! let dispatcher = Dispatcher::builder(TerminalApprover).build()?;
+//! let mut session = dispatcher.session();
+//! let outcome = session.run(Block::new(Language::Python, "print(6 * 7)")).await?;
+//! assert_eq!(outcome.stdout, "42\n");
+//! session.close().await
+//! # }
+//! ```
+//!
+//! The async functions need a tokio runtime with its time and I/O drivers enabled.
 
+pub mod audit;
 pub mod backend;
 mod block;
+pub mod config;
+mod digest;
+mod dispatch;
+mod error;
 mod limits;
+pub mod text;
+mod units;
 mod workspace;
 
-pub use block::{Block, Language};
+/// For implementing [`Approver`] and [`backend::Backend`].
+pub use async_trait::async_trait;
+pub use backend::Stream;
+pub use block::{Block, Language, Reply};
+pub use config::Config;
+pub use dispatch::{
+    Alert, AlertKind, AlertSink, ApproveAll, Approver, ApproverError, Budget, Decider, DeciderKind,
+    Decision, Dispatcher, DispatcherBuilder, OnViolation, Outcome, Report, Request, RunOptions,
+    Session, SessionOptions, Status, TerminalApprover, approve_with, approve_with_async,
+};
+pub use error::Error;
 pub use limits::Limits;
-pub use workspace::Workspace;
+pub use tokio_util::sync::CancellationToken;
+pub use workspace::{FileEntry, Workspace};

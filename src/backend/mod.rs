@@ -5,7 +5,8 @@ use std::{fmt, sync::Arc};
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Block, Language, Limits, Workspace};
+pub use crate::dispatch::Approved;
+use crate::{Language, Limits, Workspace};
 
 /// A place that runs blocks. One backend serves many sessions.
 #[async_trait]
@@ -15,6 +16,12 @@ pub trait Backend: fmt::Debug + Send + Sync {
 
     /// Whether blocks in `language` can run here.
     fn supports(&self, language: Language) -> bool;
+
+    /// Whether blocks run on the host with no isolation. That needs the operator's authorisation, and is
+    /// marked in every prompt and record.
+    fn runs_on_host(&self) -> bool {
+        false
+    }
 
     /// Host directories that a block must never be able to write, such as a cache of compiled code.
     fn protected_paths(&self) -> Vec<std::path::PathBuf> {
@@ -29,7 +36,7 @@ pub trait Backend: fmt::Debug + Send + Sync {
 }
 
 /// What a backend learns of a new session.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct SessionSetup {
     /// The session's identifier: letters, digits and hyphens.
@@ -42,6 +49,16 @@ pub struct SessionSetup {
     pub env: Vec<(String, String)>,
     /// Whether a violation ends the block. Otherwise the access is refused and the block goes on.
     pub stop_on_violation: bool,
+}
+
+impl fmt::Debug for SessionSetup {
+    /// Leaves out the environment, whose values may be secrets.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SessionSetup")
+            .field("id", &self.id)
+            .field("limits", &self.limits)
+            .finish_non_exhaustive()
+    }
 }
 
 /// One session's share of a backend. A restart closes it and opens another. Dropping it must also clean up.
@@ -57,19 +74,6 @@ pub trait Sandbox: Send + Sync {
 
     /// Releases whatever the session holds.
     async fn close(self: Box<Self>) -> Result<(), BackendError>;
-}
-
-/// A block that has passed the gate. Only the gate makes one, and a run uses it up.
-#[derive(Debug)]
-pub struct Approved {
-    block: Block,
-}
-
-impl Approved {
-    /// The block, exactly as it was approved.
-    pub fn into_block(self) -> Block {
-        self.block
-    }
 }
 
 /// A running block's links to the dispatcher.

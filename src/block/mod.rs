@@ -1,28 +1,54 @@
 //! A block of code, and how blocks are found in a model's reply.
 
-/// The languages that a block can be in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Language {
-    /// Python 3.
-    Python,
-    /// GNU bash.
-    Bash,
-    /// A shell script. Models use bash's features whatever the tag, so bash runs it where there is one.
-    Sh,
-    /// PowerShell, which only the host backend runs.
-    PowerShell,
-}
+mod filename;
+mod language;
+mod reply;
+
+use std::sync::Arc;
+
+pub(crate) use filename::{MAX_NAME_BYTES, relative_name};
+pub use language::Language;
+pub use reply::Reply;
+
+use crate::digest::sha256_of_parts;
 
 /// One piece of code to run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Block {
     language: Language,
-    code: String,
+    code: Arc<str>,
     filename: Option<String>,
+    flaw: Option<Flaw>,
+}
+
+/// Why a block must be rejected, in a sentence for the model that wrote it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Flaw {
+    Invalid(String),
+    Incomplete(String),
 }
 
 impl Block {
+    /// The most code that one block may hold.
+    pub const MAX_BYTES: usize = 1 << 20;
+
+    /// A block of `code`, whose first line may be `# filename: NAME`.
+    ///
+    /// A block that fails validation is still made, so that a session can reject and record it.
+    pub fn new(language: Language, code: impl AsRef<str>) -> Self {
+        let code = code.as_ref();
+        let (filename, flaw) = match validate(code) {
+            Ok(filename) => (filename, None),
+            Err(why) => (None, Some(Flaw::Invalid(why))),
+        };
+        Self {
+            language,
+            code: code.into(),
+            filename,
+            flaw,
+        }
+    }
+
     /// The language.
     pub fn language(&self) -> Language {
         self.language
@@ -37,4 +63,39 @@ impl Block {
     pub fn filename(&self) -> Option<&str> {
         self.filename.as_deref()
     }
+
+    /// Why the block fails validation, if it does.
+    pub fn flaw(&self) -> Option<&str> {
+        self.flaw
+            .as_ref()
+            .map(|(Flaw::Invalid(why) | Flaw::Incomplete(why))| why.as_str())
+    }
+
+    /// Whether the block's only flaw is that its fence was never closed.
+    pub(crate) fn is_incomplete(&self) -> bool {
+        matches!(self.flaw, Some(Flaw::Incomplete(_)))
+    }
+
+    /// What an approval is bound to.
+    pub(crate) fn hash(&self, backend: &str) -> String {
+        let filename = self.filename().unwrap_or_default();
+        sha256_of_parts(&[self.language.name(), filename, backend, &self.code])
+    }
+}
+
+fn validate(code: &str) -> Result<Option<String>, String> {
+    if code.len() > Block::MAX_BYTES {
+        return Err(format!(
+            "The block has {} bytes of code and the limit is {} (1 MiB). Put data in a file instead.",
+            code.len(),
+            Block::MAX_BYTES
+        ));
+    }
+    if code.contains('\0') {
+        return Err("The block holds a NUL byte. Write it as an escape instead.".into());
+    }
+    filename::declared(code)
+        .map(relative_name)
+        .transpose()
+        .map_err(|why| format!("The `# filename:` line cannot be used: {why}."))
 }

@@ -1,0 +1,85 @@
+//! What the records say. Fields may be added within a format version, but never changed or removed.
+
+use serde::Serialize;
+
+use crate::Language;
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub(crate) enum Event<'a> {
+    Intent(Intent<'a>),
+    Result(RunResult<'a>),
+    Alert {
+        session: &'a str,
+        kind: &'a str,
+        message: &'a str,
+    },
+    Upload {
+        session: &'a str,
+        source: Option<&'a str>,
+        name: &'a str,
+        bytes: usize,
+        sha256: &'a str,
+    },
+    Restart {
+        session: &'a str,
+    },
+    Resume {
+        session: &'a str,
+        by: &'a str,
+    },
+    Carry {
+        session: &'a str,
+        from: &'a str,
+        to: &'a str,
+    },
+    /// The first record after a rotation.
+    Continued {
+        from: &'a str,
+    },
+    /// Stands in for a record whose writer died before finishing it.
+    Recovered {
+        bytes: usize,
+        sha256: &'a str,
+        text: &'a str,
+    },
+}
+
+/// A block and the decision on it, written before anything of it runs.
+#[derive(Debug, Serialize)]
+pub(crate) struct Intent<'a> {
+    pub session: &'a str,
+    pub block: u64,
+    pub source: Option<&'a str>,
+    pub backend: &'a str,
+    pub host_execution: bool,
+    pub runtime: Option<&'a str>,
+    pub language: Language,
+    pub filename: Option<&'a str>,
+    pub code: &'a str,
+    pub block_hash: &'a str,
+    pub decision: &'a str,
+    pub decider_kind: &'a str,
+    pub decider: &'a str,
+    pub reason: Option<&'a str>,
+    pub pid: u32,
+    pub timeout_ms: u128,
+}
+
+/// How a block ended.
+#[derive(Debug, Serialize)]
+pub(crate) struct RunResult<'a> {
+    pub session: &'a str,
+    pub block: u64,
+    pub backend: &'a str,
+    pub host_execution: bool,
+    pub status: &'a str,
+    pub exit_code: Option<u8>,
+    pub output: &'a str,
+    pub truncated: bool,
+    pub duration_ms: f64,
+    pub fuel_used: u64,
+    pub peak_memory_bytes: u64,
+    pub files: &'a [String],
+    pub violations: &'a [String],
+}

@@ -1,0 +1,192 @@
+//! The configuration file, which every front end reads the same way.
+
+mod backends;
+
+use std::{
+    collections::BTreeMap,
+    env, fmt,
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+pub use backends::WasmSection;
+use serde::Deserialize;
+
+pub use crate::units::{parse_duration, parse_size};
+use crate::{
+    Approver, Budget, Dispatcher, DispatcherBuilder, Error, Limits, OnViolation, SessionOptions,
+    audit,
+    dispatch::{DEFAULT_APPROVAL_TIMEOUT, DEFAULT_CONCURRENCY},
+    text::{decode, visible},
+    units,
+    workspace::refuse_inside,
+};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// An operator's settings. No setting approves a block: that takes a flag or an argument.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Config {
+    /// The name of the backend: `wasm`, `docker`, `azure` or `local`.
+    pub backend: String,
+    /// The work directory. `None` gives each session a temporary one.
+    pub work_dir: Option<PathBuf>,
+    /// Whether a backend may run blocks on the host.
+    pub allow_host_execution: bool,
+    /// The only sources whose blocks may run. `None` allows all.
+    pub allowed_sources: Option<Vec<String>>,
+    /// What follows an attempt to reach outside the sandbox.
+    pub on_violation: OnViolation,
+    /// How many blocks run at once.
+    pub concurrency: usize,
+    /// How long the approver may stay silent.
+    #[serde(deserialize_with = "units::duration")]
+    pub approval_timeout: Duration,
+    /// Names of the host's environment variables that blocks get too.
+    pub pass_env: Vec<String>,
+    /// Environment variables for blocks.
+    pub env: Environment,
+    /// The limits of each block.
+    pub limits: Limits,
+    /// The budget of each session.
+    pub budget: Budget,
+    /// The audit log.
+    pub audit: audit::Settings,
+    /// The wasm backend.
+    pub wasm: WasmSection,
+    /// The file that this was read from.
+    #[serde(skip)]
+    origin: Option<PathBuf>,
+}
+
+/// Environment variables, whose values stay out of `Debug` text.
+#[derive(Clone, Default, Deserialize)]
+pub struct Environment(pub BTreeMap<String, String>);
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            backend: "wasm".into(),
+            work_dir: None,
+            allow_host_execution: false,
+            allowed_sources: None,
+            on_violation: OnViolation::default(),
+            concurrency: DEFAULT_CONCURRENCY,
+            approval_timeout: DEFAULT_APPROVAL_TIMEOUT,
+            pass_env: Vec::new(),
+            env: Environment::default(),
+            limits: Limits::default(),
+            budget: Budget::default(),
+            audit: audit::Settings::default(),
+            wasm: WasmSection::default(),
+            origin: None,
+        }
+    }
+}
+
+impl Config {
+    /// Reads a TOML file. Relative paths in it start from the file's directory.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        Self::read(path).map_err(|error| {
+            let path = path.display();
+            Error::Config(format!("cannot use the configuration file {path}: {error}"))
+        })
+    }
+
+    fn read(path: &Path) -> Result<Self, Box<dyn std::error::Error>> {
+        let mut bytes = Vec::new();
+        let file = File::open(path)?;
+        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err("it is larger than the limit of 1 MiB".into());
+        }
+        let mut config = Self::parse(&decode(&bytes)?)?;
+        let origin = std::path::absolute(path)?;
+        let base = origin.parent().unwrap_or(&origin);
+        for path in config.paths_mut() {
+            *path = match (path.strip_prefix("~"), env::home_dir()) {
+                (Ok(rest), Some(home)) => home.join(rest),
+                _ => base.join(&path),
+            };
+        }
+        config.origin = Some(origin);
+        Ok(config)
+    }
+
+    /// Reads TOML text. An unknown key is an error.
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        // The parser's own message quotes the line, which may hold a secret.
+        toml::from_str(text).map_err(|error| {
+            let start = error.span().map_or(0, |span| span.start);
+            let line = text.bytes().take(start).filter(|&b| b == b'\n').count() + 1;
+            Error::Config(format!("line {line}: {}", visible(error.message().trim())))
+        })
+    }
+
+    fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        [
+            &mut self.work_dir,
+            &mut self.audit.path,
+            &mut self.wasm.cache_dir,
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    /// A dispatcher's builder with these settings and the configured backend.
+    pub fn builder(&self, approver: impl Approver + 'static) -> Result<DispatcherBuilder, Error> {
+        let backend = self.make_backend(&self.backend)?;
+        let builder = self.builder_without_backend(approver)?;
+        Ok(builder.named_backend(&self.backend, backend))
+    }
+
+    /// [`Config::builder`], for a host that adds its own backends.
+    pub fn builder_without_backend(
+        &self,
+        approver: impl Approver + 'static,
+    ) -> Result<DispatcherBuilder, Error> {
+        if let Some(work_dir) = &self.work_dir {
+            // Sessions check this too, but by then the log would have been made in the wrong place.
+            refuse_inside(work_dir, "the audit log", &self.audit.resolved_path()?)?;
+        }
+        let mut builder = Dispatcher::builder(approver)
+            .allow_host_execution(self.allow_host_execution)
+            .on_violation(self.on_violation)
+            .concurrency(self.concurrency)
+            .approval_timeout(self.approval_timeout)
+            .limits(self.limits.clone())
+            .budget(self.budget.clone())
+            .audit(self.audit.clone());
+        if let Some(sources) = &self.allowed_sources {
+            builder = builder.allowed_sources(sources);
+        }
+        if let Some(origin) = &self.origin {
+            builder = builder.protect("the configuration file", origin);
+        }
+        let passed =
+            (self.pass_env.iter()).filter_map(|name| Some((name.clone(), env::var(name).ok()?)));
+        for (name, value) in passed.chain(self.env.0.clone()) {
+            builder = builder.env(name, value);
+        }
+        Ok(builder)
+    }
+
+    /// The options of a session with these settings.
+    pub fn session_options(&self) -> SessionOptions {
+        match &self.work_dir {
+            Some(path) => SessionOptions::new().work_dir(path),
+            None => SessionOptions::new(),
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Collects an operator's choices, and checks them before anything runs.
+
+use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
+
+use serde::Deserialize;
+use tokio::sync::Semaphore;
+
+use super::{
+    AlertSink, Approver, Budget, Dispatcher, NamedBackend, Policy, Shared, alert::to_standard_error,
+};
+use crate::{Error, Limits, audit, backend::Backend, text::quote, workspace::remove_leftovers};
+
+pub(crate) const DEFAULT_CONCURRENCY: usize = 64;
+pub(crate) const DEFAULT_APPROVAL_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+
+/// What follows an attempt to reach outside the sandbox. Either way it fails and the operator is alerted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum OnViolation {
+    /// The block ends, and the session waits for the operator.
+    #[default]
+    Halt,
+    /// The block sees an error and goes on.
+    Deny,
+}
+
+/// Makes a [`Dispatcher`]. Start with [`Dispatcher::builder`].
+#[must_use]
+pub struct DispatcherBuilder {
+    approver: Arc<dyn Approver>,
+    backends: Vec<NamedBackend>,
+    allow_host_execution: bool,
+    alerts: Arc<dyn AlertSink>,
+    audit: audit::Settings,
+    concurrency: usize,
+    policy: Policy,
+}
+
+impl DispatcherBuilder {
+    pub(super) fn new(approver: Arc<dyn Approver>) -> Self {
+        Self {
+            approver,
+            backends: Vec::new(),
+            allow_host_execution: false,
+            alerts: Arc::new(to_standard_error),
+            audit: audit::Settings::default(),
+            concurrency: DEFAULT_CONCURRENCY,
+            policy: Policy {
+                limits: Limits::default(),
+                budget: Budget::default(),
+                approval_timeout: DEFAULT_APPROVAL_TIMEOUT,
+                on_violation: OnViolation::Halt,
+                allowed_sources: None,
+                env: Vec::new(),
+                protected: Vec::new(),
+            },
+        }
+    }
+
+    /// Adds a backend under its own name. The first one added is the default; with none, it is wasm.
+    pub fn backend(self, backend: impl Backend + 'static) -> Self {
+        self.named_backend(backend.name(), Arc::new(backend))
+    }
+
+    /// Adds a backend under a name of the host's choosing, so that two of one kind can be told apart.
+    pub fn named_backend(mut self, name: &str, backend: Arc<dyn Backend>) -> Self {
+        let name = name.into();
+        self.backends.push(NamedBackend { name, backend });
+        self
+    }
+
+    /// Authorises a backend that runs blocks on the host, with no isolation.
+    pub fn allow_host_execution(mut self, allow: bool) -> Self {
+        self.allow_host_execution = allow;
+        self
+    }
+
+    /// Sets the limits of each block.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.policy.limits = limits;
+        self
+    }
+
+    /// Sets the budget of each session.
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.policy.budget = budget;
+        self
+    }
+
+    /// Sets how many blocks run at once. Others wait their turn, which does not count as running time.
+    pub fn concurrency(mut self, blocks: usize) -> Self {
+        self.concurrency = blocks;
+        self
+    }
+
+    /// Sets how long the approver may stay silent before that counts as a denial.
+    pub fn approval_timeout(mut self, timeout: Duration) -> Self {
+        self.policy.approval_timeout = timeout;
+        self
+    }
+
+    /// Sets what follows an attempt to reach outside the sandbox.
+    pub fn on_violation(mut self, response: OnViolation) -> Self {
+        self.policy.on_violation = response;
+        self
+    }
+
+    /// Rejects every block whose source is not one of these, or is not named.
+    pub fn allowed_sources(mut self, sources: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.policy.allowed_sources = Some(sources.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Gives blocks an environment variable. They get none of the host's otherwise.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        let name = name.into();
+        self.policy.env.retain(|(other, _)| *other != name);
+        self.policy.env.push((name, value.into()));
+        self
+    }
+
+    /// Sets the audit log's file, in place of [`audit::default_path`].
+    pub fn audit_log(mut self, path: impl Into<PathBuf>) -> Self {
+        self.audit.path = Some(path.into());
+        self
+    }
+
+    /// Sets everything about the audit log, its file included.
+    pub fn audit(mut self, settings: audit::Settings) -> Self {
+        self.audit = settings;
+        self
+    }
+
+    /// Sends alerts to `sink` instead of standard error. They also go to `tracing` and the audit log.
+    pub fn alerts(mut self, sink: impl AlertSink + 'static) -> Self {
+        self.alerts = Arc::new(sink);
+        self
+    }
+
+    /// Refuses any work directory that contains `path`, which `what` names in the message.
+    pub fn protect(mut self, what: &'static str, path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        let absolute = std::path::absolute(&path).unwrap_or(path);
+        self.policy.protected.push((what, absolute));
+        self
+    }
+
+    /// Checks the settings, opens the audit log, and removes the temporary directories of killed hosts.
+    pub fn build(mut self) -> Result<Dispatcher, Error> {
+        if self.backends.is_empty() {
+            return Err(Error::Config("the dispatcher has no backend".into()));
+        }
+        self.check_backends()?;
+        self.check_policy()?;
+        let log = audit::Log::open(&self.audit)?;
+        let log_path = self.audit.resolved_path()?;
+        self = self.protect("the audit log", log_path);
+        for named in self.backends.clone() {
+            for path in named.backend.protected_paths() {
+                self = self.protect("the backend's own directory", path);
+            }
+        }
+        remove_leftovers();
+        let shared = Arc::new(Shared {
+            backends: self.backends,
+            approver: self.approver,
+            alerts: self.alerts,
+            log,
+            running: Semaphore::new(self.concurrency.min(Semaphore::MAX_PERMITS)),
+            policy: self.policy,
+        });
+        Ok(Dispatcher { shared })
+    }
+
+    fn check_backends(&self) -> Result<(), Error> {
+        for (index, NamedBackend { name, backend }) in self.backends.iter().enumerate() {
+            if self.backends[..index].iter().any(|b| b.name == *name) {
+                let name = quote(name);
+                return Err(Error::Config(format!("two backends are named {name}")));
+            }
+            if backend.runs_on_host() && !self.allow_host_execution {
+                return Err(Error::Config(format!(
+                    "the {name} backend runs code on this machine with no isolation, and needs the \
+                     operator's authorisation: --allow-host-execution, or allow_host_execution in the API"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_policy(&self) -> Result<(), Error> {
+        self.policy.limits.check()?;
+        self.policy.budget.check()?;
+        if self.concurrency == 0 || self.policy.approval_timeout.is_zero() {
+            let why = "concurrency and approval_timeout must be more than zero";
+            return Err(Error::Config(why.into()));
+        }
+        for (name, value) in &self.policy.env {
+            if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+                // What follows an `=` may be a secret that was put in the wrong place.
+                let name = quote(name.split('=').next().unwrap_or_default());
+                return Err(Error::Config(format!(
+                    "the environment variable {name} needs a name without `=`, and cannot hold a NUL byte"
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for DispatcherBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DispatcherBuilder").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,103 @@
+//! What a host may choose for one session, and for one call.
+
+use std::{any::Any, fmt, path::PathBuf, sync::Arc};
+
+use tokio_util::sync::CancellationToken;
+
+use crate::{Limits, backend::Stream};
+
+pub(super) type OutputCallback = Arc<dyn Fn(Stream, &str) + Send + Sync>;
+
+/// The choices for [`Dispatcher::session_with`](super::Dispatcher::session_with).
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct SessionOptions {
+    pub(super) backend: Option<String>,
+    pub(super) work_dir: Option<PathBuf>,
+    pub(super) limits: Option<Limits>,
+    pub(super) source: Option<String>,
+}
+
+impl SessionOptions {
+    /// The dispatcher's first backend and its limits, with a temporary work directory.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Chooses one of the dispatcher's backends by name.
+    pub fn backend(mut self, name: impl Into<String>) -> Self {
+        self.backend = Some(name.into());
+        self
+    }
+
+    /// Uses this directory, which is made if it is missing, and is kept at restart and close.
+    pub fn work_dir(mut self, path: impl Into<PathBuf>) -> Self {
+        self.work_dir = Some(path.into());
+        self
+    }
+
+    /// Replaces the dispatcher's limits.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = Some(limits);
+        self
+    }
+
+    /// Names the source of calls that name none themselves.
+    pub fn source(mut self, source: impl Into<String>) -> Self {
+        self.source = Some(source.into());
+        self
+    }
+}
+
+/// The choices for one call that runs blocks.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct RunOptions {
+    pub(super) cancel: Option<CancellationToken>,
+    pub(super) source: Option<String>,
+    pub(super) on_output: Option<OutputCallback>,
+    pub(super) context: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+impl RunOptions {
+    /// No token, no source and no streaming.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Ends the block as cancelled when `token` fires, whether it is running, queued or awaiting approval.
+    pub fn cancel(mut self, token: CancellationToken) -> Self {
+        self.cancel = Some(token);
+        self
+    }
+
+    /// Names who sent the code, for the prompt, the record and the list of allowed sources.
+    pub fn source(mut self, source: impl Into<String>) -> Self {
+        self.source = Some(source.into());
+        self
+    }
+
+    /// Streams output, cleaned, as it is written. Past the output limit it pauses, and a mark and the tail
+    /// follow when the block ends.
+    ///
+    /// `callback` is called on the block's own thread and must not wait: hand the text to a channel.
+    pub fn on_output(mut self, callback: impl Fn(Stream, &str) + Send + Sync + 'static) -> Self {
+        self.on_output = Some(Arc::new(callback));
+        self
+    }
+
+    /// Passes a value of the host's to the approver, as [`Request::context`](super::Request::context): the
+    /// connection to ask on, say, or an answer collected beforehand.
+    pub fn context(mut self, context: impl Any + Send + Sync) -> Self {
+        self.context = Some(Arc::new(context));
+        self
+    }
+}
+
+impl fmt::Debug for RunOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RunOptions")
+            .field("source", &self.source)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,318 @@
+//! One conversation's share of a dispatcher, and its life from start to close.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fmt, io,
+    panic::AssertUnwindSafe,
+    path::PathBuf,
+    sync::Arc,
+};
+
+use futures_util::FutureExt;
+use tracing::Instrument;
+
+use super::{
+    AlertKind, NamedBackend, OnViolation, Outcome, Request, RunOptions, Shared, attempt::Attempt,
+    budget::Spent,
+};
+use crate::{
+    Block, Error, Limits, Workspace,
+    audit::Event,
+    backend::{BackendError, Sandbox, SessionSetup},
+    digest::random_name,
+    text::quote,
+};
+
+/// A work directory and a place on one backend, where blocks run one at a time.
+///
+/// Files last from block to block. Dropping a session cleans up as [`Session::close`] does, but cannot
+/// report a failure to.
+pub struct Session {
+    pub(super) shared: Arc<Shared>,
+    pub(super) id: String,
+    pub(super) backend: NamedBackend,
+    /// Opened on first use. It is declared before the workspace so that it is dropped first.
+    pub(super) sandbox: Option<Box<dyn Sandbox>>,
+    pub(super) workspace: Arc<Workspace>,
+    pub(super) limits: Limits,
+    pub(super) source: Option<String>,
+    /// How many blocks have been given a number, whether or not they ran.
+    pub(super) numbered: u64,
+    pub(super) spent: Spent,
+    pub(super) halt: Option<String>,
+    /// The hashes of denied blocks.
+    pub(super) denied: HashSet<String>,
+    /// The size of each uploaded file.
+    pub(super) uploaded: HashMap<String, u64>,
+}
+
+impl Session {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        backend: NamedBackend,
+        workspace: Workspace,
+        limits: Limits,
+        source: Option<String>,
+    ) -> Self {
+        Self {
+            shared,
+            id: random_name(),
+            backend,
+            sandbox: None,
+            workspace: Arc::new(workspace),
+            limits,
+            source,
+            numbered: 0,
+            spent: Spent::default(),
+            halt: None,
+            denied: HashSet::new(),
+            uploaded: HashMap::new(),
+        }
+    }
+
+    /// The identifier in records and alerts.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The name of the backend.
+    pub fn backend(&self) -> &str {
+        &self.backend.name
+    }
+
+    /// The limits of each block.
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// Why the session is halted, if it is.
+    pub fn halt(&self) -> Option<&str> {
+        self.halt.as_deref()
+    }
+
+    /// The host's path to the work directory, which is made now if need be. A temporary one changes at restart.
+    pub fn work_dir(&self) -> Result<PathBuf, Error> {
+        self.workspace
+            .host_path()
+            .map_err(|error| Error::File(format!("cannot make the work directory: {error}")))
+    }
+
+    /// The backend's description of itself, for a model's prompt.
+    pub async fn describe(&self) -> Result<String, Error> {
+        Ok(self.backend.backend.describe(&self.limits).await?)
+    }
+
+    /// Makes the backend ready now, which otherwise happens once the first block is approved.
+    pub async fn start(&mut self) -> Result<(), Error> {
+        self.sandbox().await.map(drop)
+    }
+
+    /// Runs one block, if it is approved.
+    ///
+    /// A block that fails, or is denied or rejected, is an [`Outcome`]. An error means that the backend or
+    /// the audit log failed. Dropping the future cancels the block, and that is recorded.
+    pub async fn run(&mut self, block: Block) -> Result<Outcome, Error> {
+        self.run_with(block, &RunOptions::new()).await
+    }
+
+    /// [`Session::run`], with cancellation, a source or streamed output.
+    pub async fn run_with(&mut self, block: Block, options: &RunOptions) -> Result<Outcome, Error> {
+        let span = tracing::info_span!(
+            "block",
+            session = self.id,
+            number = self.numbered + 1,
+            backend = self.backend(),
+            language = block.language().name(),
+        );
+        Attempt::new(self, block, options)
+            .run()
+            .instrument(span)
+            .await
+    }
+
+    /// What the approver would be asked about `block` now, for hosts that must ask a person before they
+    /// make the call. `None` if the block would be rejected unasked. Nothing is run or recorded.
+    pub fn preview(&self, block: &Block, options: &RunOptions) -> Option<Request> {
+        self.objection(block, options).is_none().then(|| {
+            let hash = block.hash(self.backend());
+            self.request(block, hash, self.numbered + 1, options)
+        })
+    }
+
+    /// Lifts a halt. This is the operator's call: never offer it to a model.
+    pub fn resume(&mut self) -> Result<(), Error> {
+        self.resume_by("operator")
+    }
+
+    /// Clears the backend's state and all files but those in a work directory that the operator supplied.
+    /// A halt and the budget stay as they are.
+    pub async fn restart(&mut self) -> Result<(), Error> {
+        let session = &self.id;
+        self.shared.log.append(&Event::Restart { session })?;
+        if self.workspace.supplied_path().is_none() {
+            self.uploaded.clear();
+        }
+        self.release(Workspace::clear).await
+    }
+
+    /// Goes on in another of the dispatcher's backends, with the same work directory. `/tmp` and any other
+    /// state are left behind; a halt and the budget are not.
+    pub async fn carry_to(&mut self, backend: &str) -> Result<(), Error> {
+        let next = self.shared.backend(backend)?.clone();
+        self.shared.log.append(&Event::Carry {
+            session: &self.id,
+            from: &self.backend.name,
+            to: &next.name,
+        })?;
+        self.release(Workspace::clear_scratch).await?;
+        self.backend = next;
+        Ok(())
+    }
+
+    /// Releases the backend's resources and removes the temporary directories.
+    pub async fn close(mut self) -> Result<(), Error> {
+        self.release(Workspace::clear).await
+    }
+
+    async fn release(&mut self, clear: fn(&Workspace) -> io::Result<()>) -> Result<(), Error> {
+        let closed = match self.sandbox.take() {
+            Some(sandbox) => guarded(sandbox.close()).await,
+            None => Ok(()),
+        };
+        if self.workspace.has_temporary_files() {
+            self.on_disk(clear).await.map_err(|error| {
+                Error::File(format!("cannot remove the session's files: {error}"))
+            })?;
+        }
+        closed.map_err(|error| self.backend_failed(error))
+    }
+
+    /// Does file work of unknown size away from the host's executor.
+    pub(super) async fn on_disk<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Workspace) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let workspace = self.workspace.clone();
+        tokio::task::spawn_blocking(move || work(&workspace)).await?
+    }
+
+    /// The session's sandbox, opened now if need be.
+    pub(super) async fn sandbox(&mut self) -> Result<&mut Box<dyn Sandbox>, Error> {
+        let sandbox = match self.sandbox.take() {
+            Some(sandbox) => sandbox,
+            None => {
+                let setup = SessionSetup {
+                    id: self.id.clone(),
+                    workspace: self.workspace.clone(),
+                    limits: self.limits.clone(),
+                    env: self.shared.policy.env.clone(),
+                    stop_on_violation: self.shared.policy.on_violation == OnViolation::Halt,
+                };
+                let opened = guarded(self.backend.backend.open(setup)).await;
+                opened.map_err(|error| self.backend_failed(error))?
+            }
+        };
+        Ok(self.sandbox.insert(sandbox))
+    }
+
+    /// Halts and alerts. Nothing is tried again, here or on another backend.
+    pub(super) fn backend_failed(&mut self, error: BackendError) -> Error {
+        let message = error.to_string();
+        self.sandbox = None;
+        self.halt_for(format!("The backend failed: {message}"));
+        self.alert(AlertKind::BackendUnavailable, &message);
+        error.into()
+    }
+
+    /// The first cause is kept, so that a later one cannot hide a violation from whoever resumes.
+    pub(super) fn halt_for(&mut self, cause: String) {
+        self.halt.get_or_insert(cause);
+    }
+
+    pub(super) fn resume_by(&mut self, by: &str) -> Result<(), Error> {
+        if self.halt.is_some() {
+            let session = &self.id;
+            self.shared.log.append(&Event::Resume { session, by })?;
+            self.halt = None;
+            self.spent.failures_in_a_row = 0;
+        }
+        Ok(())
+    }
+
+    pub(super) fn alert(&self, kind: AlertKind, message: &str) {
+        self.shared.alert(&self.id, kind, message);
+    }
+
+    pub(super) fn source_of<'a>(&'a self, options: &'a RunOptions) -> Option<&'a str> {
+        options.source.as_deref().or(self.source.as_deref())
+    }
+
+    /// Why `block` must be rejected without asking, and the alert that this calls for.
+    pub(super) fn objection(
+        &self,
+        block: &Block,
+        options: &RunOptions,
+    ) -> Option<(String, Option<AlertKind>)> {
+        let policy = &self.shared.policy;
+        let source = self.source_of(options);
+        if let Some(allowed) = &policy.allowed_sources
+            && !allowed.iter().any(|name| Some(name.as_str()) == source)
+        {
+            let source = source.map_or("an unnamed source".into(), quote);
+            let why = format!("The operator does not allow code from {source}.");
+            return Some((why, Some(AlertKind::Denial)));
+        }
+        if let Some(why) = policy.budget.exhausted_by(&self.spent) {
+            let why = why + " No more blocks can run in it.";
+            return Some((why, Some(AlertKind::BudgetExhausted)));
+        }
+        self.flaw_in(block).map(|why| (why, None))
+    }
+
+    pub(super) fn flaw_in(&self, block: &Block) -> Option<String> {
+        let (language, backend) = (block.language(), self.backend());
+        if !self.backend.backend.supports(language) {
+            return Some(format!("The {backend} backend does not run {language}."));
+        }
+        block.flaw().map(str::to_owned)
+    }
+
+    pub(super) fn request(
+        &self,
+        block: &Block,
+        hash: String,
+        number: u64,
+        options: &RunOptions,
+    ) -> Request {
+        Request {
+            block: block.clone(),
+            denied_before: self.denied.contains(&hash),
+            hash,
+            session: self.id.clone(),
+            number,
+            backend: self.backend().to_owned(),
+            host_execution: self.backend.backend.runs_on_host(),
+            source: self.source_of(options).map(str::to_owned),
+            halt: self.halt.clone(),
+            context: options.context.clone(),
+        }
+    }
+}
+
+/// A backend that panics has failed like any other.
+pub(super) async fn guarded<T>(
+    call: impl Future<Output = Result<T, BackendError>>,
+) -> Result<T, BackendError> {
+    let result = AssertUnwindSafe(call).catch_unwind().await;
+    result.unwrap_or_else(|_| Err(BackendError::Unavailable("the backend panicked".into())))
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session")
+            .field("id", &self.id)
+            .field("backend", &self.backend())
+            .field("halt", &self.halt)
+            .finish_non_exhaustive()
+    }
+}
