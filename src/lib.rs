@@ -21,6 +21,8 @@
 pub mod audit;
 pub mod backend;
 mod block;
+#[cfg(feature = "cli")]
+pub mod cli;
 pub mod config;
 mod digest;
 mod dispatch;

@@ -1,0 +1,159 @@
+//! The commands and their flags. The comments here are the text of `--help`.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::{
+    Args, Parser, Subcommand,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+
+use crate::{
+    Config, Error, OnViolation,
+    config::{parse_duration, parse_size},
+};
+
+/// Runs the code blocks that language models write: sandboxed, approved and recorded.
+#[derive(Debug, Parser)]
+#[command(name = "fumehood", bin_name = "fumehood", version)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub(super) enum Command {
+    /// Run the blocks of a Markdown reply, or a script
+    Run(RunArgs),
+    /// Read or check the audit log
+    #[command(subcommand)]
+    Audit(AuditCommand),
+    /// Say which backends are usable, and how to mend the others
+    Doctor(Settings),
+}
+
+#[derive(Debug, Args)]
+pub(super) struct RunArgs {
+    /// A Markdown reply, or a script if it ends in .py or .sh or --lang is given; - is standard input
+    pub file: Option<PathBuf>,
+    /// Run this code instead of a file; it is Python unless --lang says otherwise
+    #[arg(short, long, conflicts_with = "file", allow_hyphen_values = true)]
+    pub code: Option<String>,
+    /// Take the input as a script in this language: python, bash or sh
+    #[arg(long)]
+    pub lang: Option<String>,
+    /// Approve every block without asking; recorded as a standing approval
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Print one JSON object instead of the blocks' output
+    #[arg(long)]
+    pub json: bool,
+    /// Who sent the code, for the prompt, the record and the list of allowed sources
+    #[arg(long, value_name = "NAME")]
+    pub source: Option<String>,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Debug, Subcommand)]
+pub(super) enum AuditCommand {
+    /// List what ran, who allowed it and how it ended
+    Show {
+        #[command(flatten)]
+        log: LogArgs,
+        /// Also print each block's whole code and recorded output
+        #[arg(long)]
+        full: bool,
+    },
+    /// Check the hash chain; exit 1 if it is broken
+    Verify(LogArgs),
+}
+
+#[derive(Debug, Args)]
+pub(super) struct LogArgs {
+    /// The audit log; without it, the one that `run` writes by default
+    pub file: Option<PathBuf>,
+    /// Take the log's path from this configuration file
+    #[arg(long, value_name = "FILE", conflicts_with = "file")]
+    pub config: Option<PathBuf>,
+}
+
+/// The flags that override the configuration file.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Settings")]
+pub(super) struct Settings {
+    /// Read settings from this TOML file; flags override it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where blocks run: wasm, docker, azure or local [default: wasm]
+    #[arg(long, value_name = "NAME")]
+    backend: Option<String>,
+    /// The directory that blocks work in, kept afterwards [default: a temporary one]
+    #[arg(long, value_name = "DIR")]
+    work_dir: Option<PathBuf>,
+    /// The audit log [default: ~/.local/state/fumehood/audit.jsonl]
+    #[arg(long, value_name = "FILE")]
+    audit_log: Option<PathBuf>,
+    /// Wall-clock time for each block [default: 60s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// WebAssembly instructions for each block [default: more than the timeout allows]
+    #[arg(long, value_name = "N")]
+    fuel: Option<u64>,
+    /// Memory for each block [default: 512MiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    memory: Option<u64>,
+    /// Disk space for the session [default: 1GiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    disk: Option<u64>,
+    /// Output kept of each block; beyond it the middle is cut [default: 64KiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    max_output: Option<u64>,
+    /// Give blocks this environment variable; without a value, it has the host's
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+    /// On an attempt to leave the sandbox: halt the session, or deny the access and go on [default: halt]
+    #[arg(long, value_name = "RESPONSE", value_parser = on_violation())]
+    on_violation: Option<OnViolation>,
+    /// Let the local backend run blocks on this machine, with no isolation
+    #[arg(long)]
+    allow_host_execution: bool,
+}
+
+fn on_violation() -> impl TypedValueParser<Value = OnViolation> {
+    PossibleValuesParser::new(["halt", "deny"]).map(|name| match name.as_str() {
+        "deny" => OnViolation::Deny,
+        _ => OnViolation::Halt,
+    })
+}
+
+pub(super) fn load_config(path: Option<PathBuf>) -> Result<Config, Error> {
+    path.map_or_else(|| Ok(Config::default()), Config::load)
+}
+
+impl Settings {
+    pub(super) fn into_config(self) -> Result<Config, Error> {
+        let mut config = load_config(self.config)?;
+        config.backend = self.backend.unwrap_or(config.backend);
+        config.work_dir = self.work_dir.or(config.work_dir);
+        config.audit.path = self.audit_log.or(config.audit.path);
+        config.on_violation = self.on_violation.unwrap_or(config.on_violation);
+        config.allow_host_execution |= self.allow_host_execution;
+
+        let limits = &mut config.limits;
+        limits.timeout = self.timeout.unwrap_or(limits.timeout);
+        limits.fuel = self.fuel.or(limits.fuel);
+        limits.memory = self.memory.unwrap_or(limits.memory);
+        limits.disk = self.disk.unwrap_or(limits.disk);
+        limits.max_output = self.max_output.unwrap_or(limits.max_output);
+
+        for variable in self.env {
+            if let Some((name, value)) = variable.split_once('=') {
+                config.env.0.insert(name.into(), value.into());
+            } else {
+                config.env.0.remove(&variable);
+                config.pass_env.push(variable);
+            }
+        }
+        Ok(config)
+    }
+}

@@ -1,0 +1,47 @@
+//! `fumehood doctor`: tries the audit log and each backend, and runs no block.
+
+use std::io::{self, Write};
+
+use super::args::Settings;
+use crate::{Config, Error, audit::Log, text::clean};
+
+pub(super) async fn run(settings: Settings) -> anyhow::Result<u8> {
+    let config = settings.into_config()?;
+    config.limits.check()?;
+    let log = Log::open(&config.audit).map(|log| log.path().display().to_string());
+    let mut can_run = report("audit log", &log)?;
+
+    let selected = format!("{} (selected)", config.backend);
+    can_run &= report(&selected, &examine(&config, &config.backend).await)?;
+    for name in Config::BACKENDS
+        .iter()
+        .filter(|name| **name != config.backend)
+    {
+        report(name, &examine(&config, name).await)?;
+    }
+    Ok(u8::from(!can_run))
+}
+
+async fn examine(config: &Config, name: &str) -> Result<String, Error> {
+    let backend = config.make_backend(name)?;
+    if backend.runs_on_host() && !config.allow_host_execution {
+        let why =
+            "It runs code on this machine with no isolation, and needs --allow-host-execution.";
+        return Err(Error::Config(why.into()));
+    }
+    Ok(backend.describe(&config.limits).await?)
+}
+
+/// Prints one finding, and returns whether it was good.
+fn report(subject: &str, finding: &Result<String, Error>) -> io::Result<bool> {
+    let (verdict, details) = match finding {
+        Ok(details) => ("usable", details.clone()),
+        Err(error) => ("not usable", error.to_string()),
+    };
+    let mut stdout = io::stdout();
+    writeln!(stdout, "{}: {verdict}", clean(subject))?;
+    for line in clean(&details).lines() {
+        writeln!(stdout, "    {line}")?;
+    }
+    Ok(finding.is_ok())
+}

@@ -1,0 +1,92 @@
+//! The command line. It lives in the library so that the Python package can install the same command.
+
+mod args;
+mod audit;
+mod doctor;
+mod input;
+mod printer;
+mod run;
+
+use std::{
+    ffi::OsString,
+    io::{self, ErrorKind, Write},
+};
+
+use args::{Cli, Command};
+use clap::Parser;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{Error, text::clean};
+
+/// The exit code when there is nothing to run or no way to run it.
+const CANNOT_RUN: u8 = 2;
+
+/// Runs the command with `args`, the first of which is the program's name, and returns its exit code.
+///
+/// It starts its own tokio runtime, and `run` takes over the process's interrupt and termination signals.
+pub fn main(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
+    let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
+    let as_json = args.iter().any(|arg| arg == "--json");
+    let command = match Cli::try_parse_from(args) {
+        Ok(cli) => cli.command,
+        Err(error) if error.use_stderr() && as_json => {
+            let text = error.to_string();
+            let cause = text.split("\n\n").next().unwrap_or_default();
+            return fail("usage", cause.trim_start_matches("error: "), true);
+        }
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { CANNOT_RUN } else { 0 };
+        }
+    };
+    execute(command).unwrap_or_else(|error| {
+        let is_broken_pipe = |error: &io::Error| error.kind() == ErrorKind::BrokenPipe;
+        if error.downcast_ref().is_some_and(is_broken_pipe) {
+            return CANNOT_RUN;
+        }
+        let kind = error.downcast_ref().map_or("io", Error::kind);
+        fail(kind, &format!("{error:#}"), as_json)
+    })
+}
+
+fn execute(command: Command) -> anyhow::Result<u8> {
+    match command {
+        Command::Run(args) => block_on(run::run(args)),
+        Command::Audit(command) => audit::run(command),
+        Command::Doctor(settings) => block_on(doctor::run(settings)),
+    }
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result<u8> {
+    // The one worker keeps timers and signals going while this thread waits on a slow reader.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()?;
+    let result = runtime.block_on(command);
+    // A cancelled first run may still be compiling, and need not be waited for.
+    runtime.shutdown_background();
+    result
+}
+
+fn fail(kind: &str, message: &str, as_json: bool) -> u8 {
+    let error = json!({"error": {"kind": kind, "message": message}});
+    if !as_json || print_json(&error).is_err() {
+        let _ = writeln!(io::stderr(), "fumehood: {}", clean(message));
+    }
+    CANNOT_RUN
+}
+
+/// Prints one line. JSON lets some control characters stand unescaped, but a terminal would obey them.
+fn print_json(value: &impl Serialize) -> io::Result<()> {
+    let mut line = String::new();
+    for c in serde_json::to_string(value)?.chars() {
+        if c.is_control() {
+            line.push_str(&format!("\\u{:04x}", u32::from(c)));
+        } else {
+            line.push(c);
+        }
+    }
+    writeln!(io::stdout(), "{line}")
+}
