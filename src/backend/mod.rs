@@ -1,5 +1,12 @@
 //! What the dispatcher asks of a place that runs blocks.
 
+#[cfg(feature = "azure")]
+pub mod azure;
+#[cfg(feature = "docker")]
+pub mod docker;
+pub mod local;
+mod native;
+
 use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
@@ -26,6 +33,16 @@ pub trait Backend: fmt::Debug + Send + Sync {
     /// Host directories that a block must never be able to write, such as a cache of compiled code.
     fn protected_paths(&self) -> Vec<std::path::PathBuf> {
         Vec::new()
+    }
+
+    /// A shell command of the operator's that the dispatcher runs, like any block, before a sandbox's first.
+    fn init_command(&self) -> Option<&str> {
+        None
+    }
+
+    /// Whether a session could open now. Either way, the text is for the operator. No block runs.
+    async fn check(&self) -> Result<String, BackendError> {
+        self.describe(&Limits::default()).await
     }
 
     /// A short description for a model's prompt: versions, modules, commands and limits.

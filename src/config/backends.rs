@@ -5,7 +5,11 @@ use std::{path::PathBuf, sync::Arc};
 use serde::Deserialize;
 
 use super::Config;
-use crate::{Error, backend::Backend, text::quote};
+use crate::{
+    Error,
+    backend::{self, Backend},
+    text::quote,
+};
 
 /// The `[wasm]` section.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -18,14 +22,27 @@ pub struct WasmSection {
 
 impl Config {
     /// The backends of this build.
-    pub const BACKENDS: &[&str] = &[];
+    pub const BACKENDS: &[&str] = &[
+        #[cfg(feature = "docker")]
+        "docker",
+        #[cfg(feature = "azure")]
+        "azure",
+        "local",
+    ];
 
     /// Makes the backend called `name`. Nothing is started or contacted yet.
     pub fn make_backend(&self, name: &str) -> Result<Arc<dyn Backend>, Error> {
-        Err(Error::Config(format!(
-            "this build has no backend named {}; it has {}",
-            quote(name),
-            Self::BACKENDS.join(", ")
-        )))
+        match name {
+            #[cfg(feature = "docker")]
+            "docker" => Ok(Arc::new(backend::docker::Docker::new(self.docker.clone())?)),
+            #[cfg(feature = "azure")]
+            "azure" => Ok(Arc::new(backend::azure::Azure::new(self.azure.clone())?)),
+            "local" => Ok(Arc::new(backend::local::Local::new(self.local.clone()))),
+            _ => Err(Error::Config(format!(
+                "this build has no backend named {}; it has {}",
+                quote(name),
+                Self::BACKENDS.join(", ")
+            ))),
+        }
     }
 }

@@ -58,6 +58,14 @@ pub struct Config {
     pub audit: audit::Settings,
     /// The wasm backend.
     pub wasm: WasmSection,
+    /// The Docker backend.
+    #[cfg(feature = "docker")]
+    pub docker: crate::backend::docker::DockerOptions,
+    /// The Azure backend.
+    #[cfg(feature = "azure")]
+    pub azure: crate::backend::azure::AzureOptions,
+    /// The host backend.
+    pub local: crate::backend::local::LocalOptions,
     /// The file that this was read from.
     #[serde(skip)]
     origin: Option<PathBuf>,
@@ -89,6 +97,11 @@ impl Default for Config {
             budget: Budget::default(),
             audit: audit::Settings::default(),
             wasm: WasmSection::default(),
+            #[cfg(feature = "docker")]
+            docker: Default::default(),
+            #[cfg(feature = "azure")]
+            azure: Default::default(),
+            local: Default::default(),
             origin: None,
         }
     }
@@ -139,6 +152,7 @@ impl Config {
             &mut self.work_dir,
             &mut self.audit.path,
             &mut self.wasm.cache_dir,
+            &mut self.local.virtual_env,
         ]
         .into_iter()
         .flatten()

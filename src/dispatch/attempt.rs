@@ -77,6 +77,13 @@ impl<'a> Attempt<'a> {
         Ok(outcome)
     }
 
+    /// Rejects the block unasked.
+    pub(super) fn refuse(mut self, why: String) -> Result<Outcome, Error> {
+        let outcome = self.reject(why);
+        self.record_result(Status::Rejected.name(), &outcome)?;
+        Ok(outcome)
+    }
+
     pub(super) async fn run(mut self) -> Result<Outcome, Error> {
         match self.decide_and_execute().await {
             Ok(outcome) => {

@@ -9,6 +9,7 @@ mod capture;
 mod files;
 mod gate;
 mod highlight;
+mod init;
 mod options;
 mod outcome;
 mod request;

@@ -57,6 +57,8 @@ pub struct RunOptions {
     pub(super) source: Option<String>,
     pub(super) on_output: Option<OutputCallback>,
     pub(super) context: Option<Arc<dyn Any + Send + Sync>>,
+    /// Whether the code comes from the operator's own settings, and so from no source that needs allowing.
+    pub(super) is_operators: bool,
 }
 
 impl RunOptions {

@@ -33,6 +33,8 @@ pub struct Session {
     pub(super) backend: NamedBackend,
     /// Opened on first use. It is declared before the workspace so that it is dropped first.
     pub(super) sandbox: Option<Box<dyn Sandbox>>,
+    /// Whether the backend's init command has succeeded in this sandbox.
+    pub(super) is_initialised: bool,
     pub(super) workspace: Arc<Workspace>,
     pub(super) limits: Limits,
     pub(super) source: Option<String>,
@@ -59,6 +61,7 @@ impl Session {
             id: random_name(),
             backend,
             sandbox: None,
+            is_initialised: false,
             workspace: Arc::new(workspace),
             limits,
             source,
@@ -117,6 +120,9 @@ impl Session {
 
     /// [`Session::run`], with cancellation, a source or streamed output.
     pub async fn run_with(&mut self, block: Block, options: &RunOptions) -> Result<Outcome, Error> {
+        if let Some(why) = self.initialise(&block, options).await? {
+            return Attempt::new(self, block, options).refuse(why);
+        }
         let span = tracing::info_span!(
             "block",
             session = self.id,
@@ -175,6 +181,7 @@ impl Session {
     }
 
     async fn release(&mut self, clear: fn(&Workspace) -> io::Result<()>) -> Result<(), Error> {
+        self.is_initialised = false;
         let closed = match self.sandbox.take() {
             Some(sandbox) => guarded(sandbox.close()).await,
             None => Ok(()),
@@ -219,6 +226,7 @@ impl Session {
     pub(super) fn backend_failed(&mut self, error: BackendError) -> Error {
         let message = error.to_string();
         self.sandbox = None;
+        self.is_initialised = false;
         self.halt_for(format!("The backend failed: {message}"));
         self.alert(AlertKind::BackendUnavailable, &message);
         error.into()
@@ -256,6 +264,7 @@ impl Session {
         let policy = &self.shared.policy;
         let source = self.source_of(options);
         if let Some(allowed) = &policy.allowed_sources
+            && !options.is_operators
             && !allowed.iter().any(|name| Some(name.as_str()) == source)
         {
             let source = source.map_or("an unnamed source".into(), quote);

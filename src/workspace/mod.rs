@@ -97,6 +97,12 @@ impl Workspace {
         Ok(made.scratch.insert(dir).clone())
     }
 
+    /// The host's path to the scratch directory, made now if need be.
+    pub(crate) fn scratch_path(&self) -> io::Result<PathBuf> {
+        self.scratch()?;
+        Ok(self.made.lock().tree()?.path().join(SCRATCH))
+    }
+
     /// The operator's directory, if there is one.
     pub(crate) fn supplied_path(&self) -> Option<&Path> {
         self.supplied.as_ref().map(|(path, _)| path.as_path())

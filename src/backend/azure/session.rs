@@ -1,0 +1,157 @@
+//! One session: files up, the block, files down.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use tokio::time::timeout;
+
+use super::{
+    block::{LONGEST_RUN, Runner},
+    client::Client,
+    mirror::{Mirror, Notes},
+    remote::Remote,
+};
+use crate::{
+    Block, Language,
+    backend::{
+        Approved, BackendError, End, Finished, OutputSink, RunContext, Sandbox, SessionSetup,
+    },
+};
+
+/// How long past a block's time the pool's answer is awaited. It covers the pauses between attempts.
+const ANSWER_GRACE: Duration = Duration::from_secs(120);
+
+/// How long a cancellation waits for the session to be deleted.
+const DELETE_PATIENCE: Duration = Duration::from_secs(2);
+
+const VARIABLES_LOST: &str = "The remote session was replaced before this block, so earlier variables are gone. Files were kept.";
+
+pub(super) struct AzureSession {
+    client: Arc<Client>,
+    setup: SessionSetup,
+    /// Absent while a block runs, so that dropping the run deletes the session.
+    remote: Option<Remote>,
+    mirror: Mirror,
+    has_variables: bool,
+}
+
+impl AzureSession {
+    pub async fn open(client: Arc<Client>, setup: SessionSetup) -> Result<Self, BackendError> {
+        let remote = Remote::new(Arc::clone(&client));
+        // Allocates the session, so that a pool that is down or full is known before a block is sent.
+        if let Err(error) = remote.list().await {
+            remote.forget();
+            return Err(error);
+        }
+        Ok(Self {
+            mirror: Mirror::new(Arc::clone(&setup.workspace), setup.limits.clone()),
+            remote: Some(remote),
+            has_variables: false,
+            client,
+            setup,
+        })
+    }
+
+    async fn take_remote(&mut self) -> Result<Remote, BackendError> {
+        // The older API cannot delete a file, but a new session does not have it.
+        if self.client.options.legacy() && self.mirror.has_deletions().await? {
+            self.remote = None;
+        }
+        Ok(self.remote.take().unwrap_or_else(|| {
+            self.mirror.reset();
+            Remote::new(Arc::clone(&self.client))
+        }))
+    }
+
+    /// Gives `None` if the block's time passed with no answer, so that it may be running still.
+    async fn attempt(
+        &mut self,
+        remote: &Remote,
+        block: &Block,
+        output: &dyn OutputSink,
+    ) -> Result<Option<Finished>, BackendError> {
+        let mut notes = Notes::default();
+        self.mirror.push(remote, &mut notes).await?;
+
+        let (options, setup) = (&self.client.options, &self.setup);
+        let runner = Runner {
+            remote,
+            setup,
+            output,
+        };
+        let answer = if options.keep_variables && block.language() == Language::Python {
+            if !runner.prepare_kernel().await? && self.has_variables {
+                notes.0.push(VARIABLES_LOST.to_owned());
+            }
+            self.has_variables = true;
+            // The older API takes no timeout, so there ours is the only one.
+            let grace = if options.legacy() {
+                Duration::ZERO
+            } else {
+                ANSWER_GRACE
+            };
+            timeout(runner.timeout() + grace, runner.in_kernel(block)).await
+        } else {
+            let file = block.filename().filter(|name| self.mirror.has(name));
+            timeout(
+                runner.timeout() + ANSWER_GRACE,
+                runner.in_process(block, file),
+            )
+            .await
+        };
+        let Ok(finished) = answer else {
+            return Ok(None);
+        };
+        let mut finished = finished?;
+
+        self.mirror.pull(remote, &mut finished, &mut notes).await?;
+        finished.advice.append(&mut notes.0);
+        if finished.end == End::Timeout && setup.limits.timeout > LONGEST_RUN {
+            let note = format!(
+                "In this pool a block can run for {} s at most.",
+                LONGEST_RUN.as_secs()
+            );
+            finished.advice.push(note);
+        }
+        Ok(Some(finished))
+    }
+}
+
+#[async_trait]
+impl Sandbox for AzureSession {
+    fn runtime(&self) -> String {
+        let version = self.client.options.api_version.as_str();
+        format!("{} {version}", self.client.endpoint)
+    }
+
+    async fn run(&mut self, approved: Approved, run: RunContext) -> Result<Finished, BackendError> {
+        let block = approved.into_block();
+        let remote = self.take_remote().await?;
+        let end = tokio::select! {
+            biased;
+            () = run.cancel.cancelled() => End::Cancelled,
+            finished = self.attempt(&remote, &block, &*run.output) => match finished? {
+                Some(finished) => {
+                    self.remote = Some(remote);
+                    return Ok(finished);
+                }
+                None => End::Timeout,
+            },
+        };
+        // The service cannot stop an execution, so the session goes, and the next block gets a new one.
+        if !matches!(timeout(DELETE_PATIENCE, remote.delete()).await, Ok(Ok(()))) {
+            tracing::warn!("could not delete the remote session of a stopped block");
+        }
+        let mut finished = Finished::new(end);
+        let note = "The remote session was abandoned, with whatever this block had printed or written there.";
+        finished.advice.push(note.to_owned());
+        Ok(finished)
+    }
+
+    async fn close(self: Box<Self>) -> Result<(), BackendError> {
+        match self.remote {
+            Some(remote) => remote.delete().await,
+            None => Ok(()),
+        }
+    }
+}

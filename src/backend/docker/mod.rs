@@ -1,0 +1,100 @@
+//! Runs each session's blocks in one locked-down container.
+
+mod container;
+mod engine;
+mod keeper;
+mod loan;
+mod options;
+mod orphans;
+mod seccomp;
+mod session;
+mod spec;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytesize::ByteSize;
+pub use options::{DockerOptions, Mount};
+
+use self::{engine::Engine, session::DockerSession};
+use super::{Backend, BackendError, Sandbox, SessionSetup};
+use crate::{Error, Language, Limits};
+
+/// The backend that runs blocks in containers of a Docker engine.
+#[derive(Clone, Debug)]
+pub struct Docker {
+    options: Arc<DockerOptions>,
+}
+
+impl Docker {
+    /// Makes the backend. The engine is first contacted when a session needs it.
+    pub fn new(options: DockerOptions) -> Result<Self, Error> {
+        options
+            .validate()
+            .map_err(|reason| Error::Config(format!("the Docker settings are wrong: {reason}")))?;
+        Ok(Self {
+            options: Arc::new(options),
+        })
+    }
+
+    async fn connect(&self) -> Result<Engine, BackendError> {
+        let engine = Engine::connect(&Engine::address(&self.options)).await?;
+        if let Err(error) = orphans::sweep(&engine).await {
+            tracing::warn!(%error, "could not remove the containers of dead hosts");
+        }
+        Ok(engine)
+    }
+}
+
+#[async_trait]
+impl Backend for Docker {
+    fn name(&self) -> &'static str {
+        "docker"
+    }
+
+    fn supports(&self, language: Language) -> bool {
+        matches!(language, Language::Python | Language::Bash | Language::Sh)
+    }
+
+    fn init_command(&self) -> Option<&str> {
+        self.options.init_command.as_deref()
+    }
+
+    async fn describe(&self, limits: &Limits) -> Result<String, BackendError> {
+        let network = match self.options.network() {
+            Some(_) => "A network is attached",
+            None => "There is no network, so nothing can be downloaded or installed",
+        };
+        Ok(format!(
+            "Python and shell blocks run in a Linux container of the image {}, not as root. {network}. Each \
+             block is a fresh process and may use {} and {} of memory. Files persist between blocks in {}, the \
+             current directory, and in /tmp ({}); the rest is read-only.",
+            self.options.image,
+            humantime::format_duration(limits.timeout),
+            ByteSize(limits.memory),
+            spec::WORK_DIR,
+            ByteSize(spec::tmp_size(limits)),
+        ))
+    }
+
+    async fn check(&self) -> Result<String, BackendError> {
+        let engine = self.connect().await?;
+        let image = &self.options.image;
+        let state = if self.options.pull && engine.find_image(image).await?.is_none() {
+            "to be pulled".to_owned()
+        } else {
+            engine.resolve_image(&self.options).await?
+        };
+        Ok(format!(
+            "engine at {} (API {}), image {image} ({state})",
+            engine.host,
+            engine.api.client_version()
+        ))
+    }
+
+    async fn open(&self, setup: SessionSetup) -> Result<Box<dyn Sandbox>, BackendError> {
+        let engine = self.connect().await?;
+        let options = Arc::clone(&self.options);
+        Ok(Box::new(DockerSession::open(engine, options, setup).await?))
+    }
+}

@@ -1,0 +1,91 @@
+//! Labels containers, and removes those whose host has died.
+//!
+//! A container stops by itself when its host's attachment closes, so one that is not running has no host.
+
+use std::{
+    collections::HashMap,
+    io,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use bollard::{
+    models::ContainerSummaryStateEnum as State, query_parameters::ListContainersOptions,
+};
+use cap_std::fs::{Dir, MetadataExt};
+use serde::{Deserialize, Serialize};
+
+use super::{engine::Engine, loan::Loan};
+use crate::backend::{BackendError, native::off_thread};
+
+const SESSION_LABEL: &str = "fumehood.session";
+const WORK_DIR_LABEL: &str = "fumehood.work-dir.v1";
+
+/// A container that has not started after this long never will.
+const STARTING: Duration = Duration::from_secs(600);
+
+/// A work directory as it was before any loan.
+#[derive(Serialize, Deserialize)]
+struct WorkDir {
+    path: PathBuf,
+    inode: u64,
+    owner: u32,
+    mode: u32,
+}
+
+pub(super) fn labels(session: &str, dir: &Dir, path: &Path) -> io::Result<HashMap<String, String>> {
+    let metadata = dir.dir_metadata()?;
+    let work_dir = serde_json::to_string(&WorkDir {
+        path: path.to_owned(),
+        inode: metadata.ino(),
+        owner: metadata.uid(),
+        mode: metadata.mode(),
+    })?;
+    Ok(HashMap::from([
+        (SESSION_LABEL.to_owned(), session.to_owned()),
+        (WORK_DIR_LABEL.to_owned(), work_dir),
+    ]))
+}
+
+/// Removes the containers of dead hosts, and ends the loans that they left open.
+pub(super) async fn sweep(engine: &Engine) -> Result<(), BackendError> {
+    let ours = ListContainersOptions {
+        all: true,
+        filters: Some(HashMap::from([(
+            "label".to_owned(),
+            vec![SESSION_LABEL.to_owned()],
+        )])),
+        ..Default::default()
+    };
+    let listing = engine.api.list_containers(Some(ours)).await;
+    for container in listing.map_err(engine.failed("list containers"))? {
+        let orphaned = match container.state {
+            Some(State::EXITED | State::DEAD) => true,
+            Some(State::CREATED) => container.created.and_then(age) > Some(STARTING),
+            _ => false,
+        };
+        let (true, Some(id)) = (orphaned, container.id) else {
+            continue;
+        };
+        let label = container.labels.unwrap_or_default().remove(WORK_DIR_LABEL);
+        if let Some(work_dir) = label.and_then(|label| serde_json::from_str(&label).ok()) {
+            // The directory may be gone, or on another machine.
+            let _ = off_thread(move || recall(&work_dir)).await;
+        }
+        engine.remove(&id).await?;
+    }
+    Ok(())
+}
+
+fn age(created: i64) -> Option<Duration> {
+    let created = Duration::from_secs(created.try_into().ok()?);
+    SystemTime::UNIX_EPOCH.checked_add(created)?.elapsed().ok()
+}
+
+fn recall(work_dir: &WorkDir) -> io::Result<()> {
+    let dir = Dir::open_ambient_dir(&work_dir.path, cap_std::ambient_authority())?;
+    if dir.dir_metadata()?.ino() == work_dir.inode {
+        Loan::recall(&dir, work_dir.owner, work_dir.mode)?;
+    }
+    Ok(())
+}

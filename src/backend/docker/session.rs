@@ -1,0 +1,180 @@
+//! One session: its container, and what is done around each block.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bollard::models::ExecConfig;
+use rustix::process::{getegid, geteuid};
+
+use super::{
+    DockerOptions,
+    container::{Container, Process, Report},
+    engine::Engine,
+    loan::{BORROWER, Loan},
+    orphans, spec,
+};
+use crate::{
+    Block,
+    backend::{
+        Approved, BackendError, End, Finished, RunContext, Sandbox, SessionSetup,
+        native::{Launch, Watch, off_thread, tree::Usage, work_dir_error},
+    },
+};
+
+const NETWORK_VIOLATION: &str = "The block tried to reach the network.";
+const NETWORK_ADVICE: &str =
+    "There is no network here: use the packages and files that are already present.";
+const CALL_VIOLATION: &str =
+    "The block made a forbidden system call, such as mount, ptrace or unshare.";
+const REPLACED_ADVICE: &str = "This block ran in a new container: the work directory is as it was, but /tmp and $HOME are empty.";
+
+pub(super) struct DockerSession {
+    engine: Engine,
+    options: Arc<DockerOptions>,
+    setup: SessionSetup,
+    digest: String,
+    /// The user and group that run blocks.
+    user: (u32, u32),
+    /// Absent while a block runs, so that dropping the run removes the container.
+    container: Option<Container>,
+    baseline: Option<Usage>,
+}
+
+impl DockerSession {
+    pub async fn open(
+        engine: Engine,
+        options: Arc<DockerOptions>,
+        setup: SessionSetup,
+    ) -> Result<Self, BackendError> {
+        let mut session = Self {
+            digest: engine.resolve_image(&options).await?,
+            user: block_user(&engine).await?,
+            container: None,
+            baseline: None,
+            engine,
+            options,
+            setup,
+        };
+        session.container = Some(session.start_container().await?);
+        Ok(session)
+    }
+
+    async fn start_container(&self) -> Result<Container, BackendError> {
+        let Self { setup, options, .. } = self;
+        let dir = setup.workspace.dir().map_err(work_dir_error)?;
+        let path = setup.workspace.host_path().map_err(work_dir_error)?;
+        let labels = orphans::labels(&setup.id, &dir, &path).map_err(work_dir_error)?;
+        let source = options.daemon_work_dir.as_ref().unwrap_or(&path);
+        let source = source.to_string_lossy().into_owned();
+        let spec = spec::container(options, setup, &self.digest, source, labels);
+        Container::start(&self.engine, spec).await
+    }
+
+    fn process(&self, block: &Block) -> Process {
+        let mut launch = Launch::new(
+            include_str!("launcher.sh"),
+            block.language(),
+            block.code(),
+            block.filename(),
+            spec::SCRIPTS,
+        );
+        launch.start_in(spec::WORK_DIR);
+        Process {
+            config: ExecConfig {
+                cmd: Some(launch.argv),
+                user: Some(format!("{}:{}", self.user.0, self.user.1)),
+                env: Some(spec::environment(&self.setup)),
+                ..Default::default()
+            },
+            stdin: launch.stdin,
+            stop_at_network: self.setup.stop_on_violation && self.options.network().is_none(),
+        }
+    }
+
+    fn note_violations(&self, report: &Report, finished: &mut Finished) {
+        // With a network, a missing route is an ordinary error.
+        if report.tried_network && self.options.network().is_none() {
+            finished.violations.push(NETWORK_VIOLATION.to_owned());
+            finished.advice.push(NETWORK_ADVICE.to_owned());
+        }
+        if self.setup.stop_on_violation {
+            if report.forbidden_call {
+                finished.violations.push(CALL_VIOLATION.to_owned());
+            }
+            if !finished.violations.is_empty() {
+                finished.end = End::Violation;
+            }
+        }
+    }
+}
+
+/// The user whose files in the work directory are, or can be made, the host user's.
+async fn block_user(engine: &Engine) -> Result<(u32, u32), BackendError> {
+    if geteuid().is_root() {
+        return Ok((BORROWER, BORROWER));
+    }
+    let info = engine.api.info().await;
+    let features = info
+        .map_err(engine.failed("describe itself"))?
+        .security_options;
+    // A rootless engine maps the host's unprivileged user to the container's 0.
+    if features
+        .iter()
+        .flatten()
+        .any(|name| name == "name=rootless")
+    {
+        return Ok((0, 0));
+    }
+    Ok((geteuid().as_raw(), getegid().as_raw()))
+}
+
+#[async_trait]
+impl Sandbox for DockerSession {
+    fn runtime(&self) -> String {
+        format!("{} {}", self.options.image, self.digest)
+    }
+
+    async fn run(&mut self, approved: Approved, run: RunContext) -> Result<Finished, BackendError> {
+        let process = self.process(&approved.into_block());
+        let dir = self.setup.workspace.dir().map_err(work_dir_error)?;
+        let replaced = self.container.is_none();
+        if replaced {
+            self.container = Some(self.start_container().await?);
+        }
+        // Declared before the container, so that a dropped run ends the block before the loan.
+        let loan = if self.user.0 == BORROWER {
+            tokio::select! {
+                loan = Loan::lend(&dir) => Some(loan?),
+                () = run.cancel.cancelled() => return Ok(Finished::new(End::Cancelled)),
+                () = tokio::time::sleep(self.setup.limits.timeout) => return Ok(Finished::new(End::Timeout)),
+            }
+        } else {
+            None
+        };
+        let watch = Watch::begin(dir, &self.setup.limits, &mut self.baseline).await?;
+        let mut container = self.container.take().expect("started above");
+
+        let stop = watch.stop(&run.cancel);
+        let report = container.run(process, &*run.output, stop).await?;
+        self.container = container.is_alive().then_some(container);
+        off_thread(move || {
+            drop(loan);
+            Ok(())
+        })
+        .await?;
+
+        let mut finished = watch.finish(report.end.clone()).await?;
+        self.note_violations(&report, &mut finished);
+        if replaced {
+            finished.advice.push(REPLACED_ADVICE.to_owned());
+        }
+        Ok(finished)
+    }
+
+    async fn close(mut self: Box<Self>) -> Result<(), BackendError> {
+        match &mut self.container {
+            Some(container) => container.remove().await,
+            None => Ok(()),
+        }
+    }
+}

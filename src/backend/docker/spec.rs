@@ -1,0 +1,159 @@
+//! Everything that the engine is told about a session's container.
+
+use std::collections::HashMap;
+
+use bollard::models::{
+    ContainerCreateBody, DeviceRequest, HealthConfig, HostConfig, HostConfigLogConfig, Mount,
+    MountType, ResourcesUlimits,
+};
+
+use super::{DockerOptions, seccomp};
+use crate::{Limits, backend::SessionSetup};
+
+pub(super) const WORK_DIR: &str = "/workspace";
+
+/// Holds a block's text, apart from `/tmp` so that a block can run when that is full.
+pub(super) const SCRIPTS: &str = "/run/fumehood";
+
+const HOSTNAME: &str = "sandbox";
+
+/// The keeper's user, which differs from the blocks' so that they cannot signal or read it.
+const KEEPER_USER: &str = "65533:65533";
+
+/// Init, the keeper, the launcher, and the threads with which the OCI runtime starts a process.
+const OWN_PROCESSES: i64 = 10;
+
+pub(super) fn container(
+    options: &DockerOptions,
+    setup: &SessionSetup,
+    image: &str,
+    work_dir: String,
+    labels: HashMap<String, String>,
+) -> ContainerCreateBody {
+    ContainerCreateBody {
+        image: Some(image.to_owned()),
+        entrypoint: Some(strings(["/bin/sh", "-c", include_str!("keeper.sh")])),
+        user: Some(KEEPER_USER.to_owned()),
+        working_dir: Some("/".to_owned()),
+        hostname: Some(HOSTNAME.to_owned()),
+        labels: Some(labels),
+        // The keeper's input closes when our attachment does, even if this process is killed.
+        open_stdin: Some(true),
+        stdin_once: Some(true),
+        attach_stdin: Some(true),
+        healthcheck: Some(HealthConfig {
+            test: Some(strings(["NONE"])),
+            ..Default::default()
+        }),
+        host_config: Some(host_config(options, setup, work_dir)),
+        ..Default::default()
+    }
+}
+
+/// A block's environment, on top of the image's.
+pub(super) fn environment(setup: &SessionSetup) -> Vec<String> {
+    let fixed = strings(["HOME=/tmp/home", "USER=sandbox", "LANG=C.UTF-8"]);
+    let listed = setup.env.iter();
+    fixed
+        .into_iter()
+        .chain(listed.map(|(name, value)| format!("{name}={value}")))
+        .collect()
+}
+
+fn host_config(options: &DockerOptions, setup: &SessionSetup, work_dir: String) -> HostConfig {
+    let limits = &setup.limits;
+    let extra_mounts = options.mounts.iter().map(|mount| {
+        let source = mount.source.to_string_lossy().into_owned();
+        bind(source, &mount.target, mount.writable)
+    });
+    let extra_hosts = options.extra_hosts.iter();
+    HostConfig {
+        init: Some(true),
+        readonly_rootfs: Some(true),
+        cap_drop: Some(strings(["ALL"])),
+        security_opt: Some(vec![
+            "no-new-privileges".to_owned(),
+            format!("seccomp={}", seccomp::profile(setup.stop_on_violation)),
+        ]),
+        runtime: options.runtime.clone(),
+        network_mode: Some(options.network().unwrap_or("none").to_owned()),
+        // Looking up its own name must not send a block to the network.
+        extra_hosts: Some(
+            extra_hosts
+                .map(|(name, address)| format!("{name}:{address}"))
+                .chain([format!("{HOSTNAME}:127.0.0.1")])
+                .collect(),
+        ),
+        mounts: Some(
+            extra_mounts
+                .chain([bind(work_dir, WORK_DIR, true)])
+                .collect(),
+        ),
+        tmpfs: Some(HashMap::from([
+            tmpfs("/tmp", tmp_size(limits)),
+            tmpfs(SCRIPTS, 32 << 20),
+        ])),
+        memory: Some(ceiling(limits.memory)),
+        memory_swap: Some(ceiling(limits.memory)),
+        cpu_period: Some(100_000),
+        cpu_quota: Some((options.cpus * 100_000.0) as i64),
+        pids_limit: Some(i64::from(limits.processes) + OWN_PROCESSES),
+        ulimits: Some(vec![
+            ulimit("nofile", limits.descriptors.into()),
+            ulimit("core", 0),
+        ]),
+        device_requests: gpus(&options.gpus).map(|request| vec![request]),
+        log_config: Some(HostConfigLogConfig {
+            typ: Some("none".to_owned()),
+            config: None,
+        }),
+        ..Default::default()
+    }
+}
+
+/// `/tmp` is held in memory, so it must leave room for the block.
+pub(super) fn tmp_size(limits: &Limits) -> u64 {
+    limits.disk.min(limits.memory / 2)
+}
+
+/// A limit as the engine takes it, to which zero would mean none.
+fn ceiling(limit: u64) -> i64 {
+    limit.max(1).try_into().unwrap_or(i64::MAX)
+}
+
+fn tmpfs(target: &str, size: u64) -> (String, String) {
+    let options = format!("rw,exec,nosuid,nodev,mode=1777,size={}", ceiling(size));
+    (target.to_owned(), options)
+}
+
+fn bind(source: String, target: &str, writable: bool) -> Mount {
+    Mount {
+        typ: Some(MountType::BIND),
+        source: Some(source),
+        target: Some(target.to_owned()),
+        read_only: Some(!writable),
+        ..Default::default()
+    }
+}
+
+fn ulimit(name: &str, value: i64) -> ResourcesUlimits {
+    ResourcesUlimits {
+        name: Some(name.to_owned()),
+        soft: Some(value),
+        hard: Some(value),
+    }
+}
+
+fn gpus(wanted: &[String]) -> Option<DeviceRequest> {
+    let all = wanted.first()? == "all";
+    Some(DeviceRequest {
+        count: all.then_some(-1),
+        device_ids: (!all).then(|| wanted.to_vec()),
+        capabilities: Some(vec![strings(["gpu"])]),
+        ..Default::default()
+    })
+}
+
+pub(super) fn strings<const N: usize>(words: [&str; N]) -> Vec<String> {
+    words.map(str::to_owned).into()
+}

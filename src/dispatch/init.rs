@@ -1,0 +1,51 @@
+//! A backend's init command, which goes through the gate and into the record like any block.
+
+use super::{AlertKind, RunOptions, Session, Status, attempt::Attempt};
+use crate::{Block, Error, Language, text::shorten};
+
+/// The source that prompts and records name.
+const SOURCE: &str = "init_command";
+
+const MAX_QUOTED_OUTPUT: usize = 1024;
+
+impl Session {
+    /// Runs the init command if it is due before `block`. If it does not succeed, says why `block` cannot run.
+    pub(super) async fn initialise(
+        &mut self,
+        block: &Block,
+        options: &RunOptions,
+    ) -> Result<Option<String>, Error> {
+        let Some(command) = self.backend.backend.init_command() else {
+            return Ok(None);
+        };
+        if self.is_initialised || self.objection(block, options).is_some() {
+            return Ok(None);
+        }
+        let command = Block::new(Language::Sh, command);
+        let options = RunOptions {
+            source: Some(SOURCE.to_owned()),
+            on_output: None,
+            is_operators: true,
+            ..options.clone()
+        };
+        let outcome = Attempt::new(self, command, &options).run().await?;
+        self.is_initialised = outcome.is_success();
+        // A cancelled call goes on to cancel its block.
+        let is_cancelled = options.cancel.is_some_and(|token| token.is_cancelled());
+        if self.is_initialised || is_cancelled {
+            return Ok(None);
+        }
+        let why = format!(
+            "The operator's init command did not succeed ({}, exit code {}): {}",
+            outcome.status,
+            outcome.exit_code.unwrap_or_default(),
+            shorten(outcome.output.trim(), MAX_QUOTED_OUTPUT)
+        );
+        // A denial has had its own alert.
+        if !matches!(outcome.status, Status::Denied | Status::Rejected) {
+            self.alert(AlertKind::BackendUnavailable, &why);
+        }
+        self.halt_for(why.clone());
+        Ok(Some(why))
+    }
+}
