@@ -1,0 +1,17 @@
+//! The contract that every backend keeps, and what is particular to Docker, Azure and the host.
+
+#[cfg(feature = "azure")]
+mod azure;
+#[cfg(feature = "azure")]
+mod azure_faults;
+mod contract;
+#[cfg(feature = "docker")]
+mod docker;
+#[cfg(feature = "docker")]
+mod docker_lifecycle;
+#[cfg(feature = "docker")]
+mod engine;
+mod local;
+#[cfg(feature = "azure")]
+mod pool;
+mod rig;
