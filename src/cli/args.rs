@@ -114,6 +114,10 @@ pub(super) struct Settings {
     /// On an attempt to leave the sandbox: halt the session, or deny the access and go on [default: halt]
     #[arg(long, value_name = "RESPONSE", value_parser = on_violation())]
     on_violation: Option<OnViolation>,
+    /// The docker backend's image [default: python:3-slim]
+    #[cfg(feature = "docker")]
+    #[arg(long)]
+    image: Option<String>,
     /// Let the local backend run blocks on this machine, with no isolation
     #[arg(long)]
     allow_host_execution: bool,
@@ -138,6 +142,10 @@ impl Settings {
         config.audit.path = self.audit_log.or(config.audit.path);
         config.on_violation = self.on_violation.unwrap_or(config.on_violation);
         config.allow_host_execution |= self.allow_host_execution;
+        #[cfg(feature = "docker")]
+        if let Some(image) = self.image {
+            config.docker.image = image;
+        }
 
         let limits = &mut config.limits;
         limits.timeout = self.timeout.unwrap_or(limits.timeout);

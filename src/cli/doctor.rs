@@ -29,7 +29,7 @@ async fn examine(config: &Config, name: &str) -> Result<String, Error> {
             "It runs code on this machine with no isolation, and needs --allow-host-execution.";
         return Err(Error::Config(why.into()));
     }
-    Ok(backend.describe(&config.limits).await?)
+    Ok(backend.check().await?)
 }
 
 /// Prints one finding, and returns whether it was good.

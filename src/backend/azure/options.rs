@@ -95,7 +95,9 @@ impl AzureOptions {
     /// Checks the settings, and gives the endpoint. Errors do not repeat it, since it may hold a secret.
     pub(super) fn validate(&self) -> Result<Url, String> {
         if self.endpoint.is_empty() {
-            return Err("`endpoint` is not set; give the pool's management endpoint".into());
+            return Err(
+                "`endpoint` is not set; give the pool's management endpoint under [azure]".into(),
+            );
         }
         let mut url = Url::parse(&self.endpoint)
             .map_err(|error| format!("`endpoint` is not a URL: {error}"))?;

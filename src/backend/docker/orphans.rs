@@ -15,7 +15,10 @@ use bollard::{
 use cap_std::fs::{Dir, MetadataExt};
 use serde::{Deserialize, Serialize};
 
-use super::{engine::Engine, loan::Loan};
+use super::{
+    engine::Engine,
+    loan::{BORROWER, Loan},
+};
 use crate::backend::{BackendError, native::off_thread};
 
 const SESSION_LABEL: &str = "fumehood.session";
@@ -38,7 +41,10 @@ pub(super) fn labels(session: &str, dir: &Dir, path: &Path) -> io::Result<HashMa
     let work_dir = serde_json::to_string(&WorkDir {
         path: path.to_owned(),
         inode: metadata.ino(),
-        owner: metadata.uid(),
+        // Another session may have the directory on loan just now.
+        owner: Some(metadata.uid())
+            .filter(|&owner| owner != BORROWER)
+            .unwrap_or(0),
         mode: metadata.mode(),
     })?;
     Ok(HashMap::from([
