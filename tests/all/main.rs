@@ -1,3 +1,11 @@
 //! The integration tests, in one binary so that the engine links once.
 
+mod audit;
+mod audit_faults;
 mod backends;
+#[cfg(feature = "cli")]
+mod cli;
+mod config;
+mod dispatch;
+mod input;
+mod support;
