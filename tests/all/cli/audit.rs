@@ -10,7 +10,12 @@ fn show_lists_what_ran_and_keeps_it_as_text() {
     user.run(&["-c", "print('second')"]);
     let shown = user.fumehood(&["audit", "show"]).stdout;
     let line = |code| shown.lines().find(|line| line.contains(code)).unwrap();
-    for part in ["local (HOST)", "approved (standing)", "exited 0", "⟨U+001B⟩"] {
+    for part in [
+        "local (HOST)",
+        "approved (standing)",
+        "exited 0",
+        "⟨U+001B⟩",
+    ] {
         assert_has(line("first"), part);
     }
     assert_has(line("second"), "denied 126");
@@ -31,7 +36,10 @@ fn verify_tells_a_sound_log_from_a_changed_one_and_a_missing_one() {
     assert_has(sound.stdout, "4 records");
 
     let text = fs::read_to_string(user.log()).unwrap();
-    user.write("changed.jsonl", text.replacen("print('one')", "print('uno')", 1));
+    user.write(
+        "changed.jsonl",
+        text.replacen("print('one')", "print('uno')", 1),
+    );
     for command in ["verify", "show"] {
         let broken = user.fumehood(&["audit", command, "changed.jsonl"]);
         assert_eq!(broken.code, 1);

@@ -77,15 +77,22 @@ impl User {
     /// Starts a block that has made a file, has been heard from, and will not end by itself.
     fn start_endless_block(&self) -> Child {
         let mut command = self.run_command(&["--yes", "-c", ENDLESS]);
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let mut line = String::new();
-        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        BufReader::new(child.stdout.as_mut().unwrap())
+            .read_line(&mut line)
+            .unwrap();
         assert_eq!(line, "STARTED\n");
         child
     }
 }
 
-const ENDLESS: &str = "import time\nopen('made', 'w').close()\nprint('started'.upper())\ntime.sleep(50)";
+const ENDLESS: &str =
+    "import time\nopen('made', 'w').close()\nprint('started'.upper())\ntime.sleep(50)";
 
 #[derive(Debug)]
 struct Ran {
@@ -112,6 +119,11 @@ impl Ran {
 
     #[track_caller]
     fn assert(&self, code: i32, stdout: &str) {
-        assert_eq!((self.code, self.stdout.as_str()), (code, stdout), "{}", self.stderr);
+        assert_eq!(
+            (self.code, self.stdout.as_str()),
+            (code, stdout),
+            "{}",
+            self.stderr
+        );
     }
 }

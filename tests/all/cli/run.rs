@@ -9,14 +9,18 @@ use crate::support::assert_has;
 #[test]
 fn code_comes_from_a_reply_a_script_standard_input_or_a_flag() {
     let user = User::new(ON_HOST);
-    user.write("reply.md", "```sh\necho one > f\n```\n```py\nprint(open('f').read())\n```");
+    user.write(
+        "reply.md",
+        "```sh\necho one > f\n```\n```py\nprint(open('f').read())\n```",
+    );
     user.write("script.py", "\u{feff}print('```')\r\n");
     user.write("script.SH", "echo two\r\nexit 7\r\n");
     user.write("plain.txt", "echo three");
     user.run(&["--yes", "reply.md"]).assert(0, "one\n\n");
     user.run(&["--yes", "script.py"]).assert(0, "```\n");
     user.run(&["--yes", "script.SH"]).assert(7, "two\n");
-    user.run(&["--yes", "--lang", "bash", "plain.txt"]).assert(0, "three\n");
+    user.run(&["--yes", "--lang", "bash", "plain.txt"])
+        .assert(0, "three\n");
     user.run(&["--yes", "-c", "-1; print(4)"]).assert(0, "4\n");
     for args in [&["--yes", "-"][..], &["--yes"]] {
         let stdin = File::open(user.path("reply.md")).unwrap();
@@ -28,7 +32,10 @@ fn code_comes_from_a_reply_a_script_standard_input_or_a_flag() {
 #[test]
 fn json_is_one_object_with_the_documented_fields() {
     let user = User::new(ON_HOST);
-    user.write("reply.md", "```bash\nprintf '\\302\\233'; echo e >&2; exit 3\n```\n```py\n```");
+    user.write(
+        "reply.md",
+        "```bash\nprintf '\\302\\233'; echo e >&2; exit 3\n```\n```py\n```",
+    );
     let ran = user.run(&["--yes", "--json", "reply.md"]);
     let result = ran.json();
     assert!(!ran.stdout.trim_end().contains(char::is_control));
@@ -49,12 +56,20 @@ fn g1_with_no_terminal_and_no_yes_a_block_is_denied_even_if_standard_input_says_
     let user = User::new(ON_HOST);
     user.write("answers", "y\ny\n");
     let mut command = user.run_command(&["-c", "print(1)"]);
-    let ran = Ran::from(command.stdin(File::open(user.path("answers")).unwrap()).output().unwrap());
+    let ran = Ran::from(
+        command
+            .stdin(File::open(user.path("answers")).unwrap())
+            .output()
+            .unwrap(),
+    );
     ran.assert(126, "");
     assert_has(ran.stderr, "--yes");
     user.run(&["--yes", "-c", "print(1)"]).assert(0, "1\n");
     assert_eq!(user.recorded("intent", "decision"), ["denied", "approved"]);
-    assert_eq!(user.recorded("intent", "decider_kind"), ["policy", "standing"]);
+    assert_eq!(
+        user.recorded("intent", "decider_kind"),
+        ["policy", "standing"]
+    );
 }
 
 #[test]
@@ -69,11 +84,27 @@ fn nothing_to_run_or_no_way_to_run_it_exits_2_with_one_message() {
         (&["latin1.md"], "input", "line 1 is not valid UTF-8"),
         (&["/dev/zero"], "input", "8 MiB"),
         (&["-c1", "--lang", "ruby"], "unknown_language", "`ruby`"),
-        (&["-c1", "--config", "bad.toml"], "config", "bad.toml: line 1"),
+        (
+            &["-c1", "--config", "bad.toml"],
+            "config",
+            "bad.toml: line 1",
+        ),
         (&["-c1", "--timeout", "0"], "config", "timeout"),
-        (&["-c1", "--work-dir", "prose.md"], "config", "work directory"),
-        (&["-c1", "--work-dir", "w", "--audit-log", "w/log"], "config", "inside the work directory"),
-        (&["-c1", "--audit-log", "prose.md/log"], "audit", "cannot write the audit log"),
+        (
+            &["-c1", "--work-dir", "prose.md"],
+            "config",
+            "work directory",
+        ),
+        (
+            &["-c1", "--work-dir", "w", "--audit-log", "w/log"],
+            "config",
+            "inside the work directory",
+        ),
+        (
+            &["-c1", "--audit-log", "prose.md/log"],
+            "audit",
+            "cannot write the audit log",
+        ),
     ] {
         let ran = user.run(&[args, &["--yes"]].concat());
         ran.assert(2, "");
@@ -92,10 +123,17 @@ fn nothing_to_run_or_no_way_to_run_it_exits_2_with_one_message() {
 #[test]
 fn flags_override_the_configuration_file() {
     let user = User::new(ON_HOST);
-    user.write("f.toml", "allowed_sources = ['coder']\nenv = { A = 'file', B = 'file' }");
-    let args = ["--yes", "--config", "f.toml", "--env", "B=flag", "--env", "C", "--lang", "sh"];
+    user.write(
+        "f.toml",
+        "allowed_sources = ['coder']\nenv = { A = 'file', B = 'file' }",
+    );
+    let args = [
+        "--yes", "--config", "f.toml", "--env", "B=flag", "--env", "C", "--lang", "sh",
+    ];
     let mut command = user.run_command(&args);
-    command.args(["-c", "echo $A $B $C $D"]).envs([("C", "host"), ("D", "secret")]);
+    command
+        .args(["-c", "echo $A $B $C $D"])
+        .envs([("C", "host"), ("D", "secret")]);
     Ran::from(command.output().unwrap()).assert(126, "");
     Ran::from(command.args(["--source", "coder"]).output().unwrap()).assert(0, "file flag host\n");
 }
@@ -120,7 +158,12 @@ fn g10_a_signal_cancels_records_and_cleans_up() {
 fn output_that_cannot_be_written_is_an_error() {
     let user = User::new(ON_HOST);
     let mut command = user.run_command(&["--yes", "-c", "print(1)"]);
-    let ran = Ran::from(command.stdout(File::create("/dev/full").unwrap()).output().unwrap());
+    let ran = Ran::from(
+        command
+            .stdout(File::create("/dev/full").unwrap())
+            .output()
+            .unwrap(),
+    );
     assert_eq!(ran.code, 2);
     assert_has(ran.stderr, "cannot write the output");
 }

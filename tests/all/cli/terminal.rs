@@ -27,7 +27,8 @@ pub(super) struct Terminal {
 impl Terminal {
     /// Runs a shell command, in which `"$@"` stands for `fumehood run` on the user's backend.
     pub(super) fn start(user: &User, shell: &str) -> Self {
-        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        let master =
+            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         let name = ptsname(&master, Vec::new()).unwrap();
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
@@ -78,7 +79,10 @@ impl Terminal {
     /// The exit code, and all that was shown, without its colours.
     pub(super) fn finish(mut self) -> (i32, String) {
         while self.read_more() {}
-        (self.child.wait().unwrap().code().unwrap(), clean(&self.raw()))
+        (
+            self.child.wait().unwrap().code().unwrap(),
+            clean(&self.raw()),
+        )
     }
 }
 
@@ -94,7 +98,13 @@ fn g1_each_block_is_shown_and_asked_about_and_recorded_as_a_humans_decision() {
     terminal.answer("Run block 2? [y/N]", "\n");
     let (code, screen) = terminal.finish();
     assert_eq!(code, 126);
-    let places = ["1 │ print(6 * 7)", "HOST EXECUTION", "\n42\n", "1 │ echo $((8 * 9))", "denied"];
+    let places = [
+        "1 │ print(6 * 7)",
+        "HOST EXECUTION",
+        "\n42\n",
+        "1 │ echo $((8 * 9))",
+        "denied",
+    ];
     let places = places.map(|text| screen.find(text).unwrap_or_else(|| panic!("{screen}")));
     assert!(places.is_sorted() && !screen.contains("\n72\n"), "{screen}");
     assert_eq!(user.recorded("intent", "decision"), ["approved", "denied"]);
@@ -116,7 +126,10 @@ fn g2_an_answer_typed_ahead_does_not_approve_a_block_not_yet_shown() {
 fn g2_the_terminal_gets_all_of_a_long_block_highlighted_and_none_of_its_control_characters() {
     let user = User::new(ON_HOST);
     let long = "x = 1\n".repeat(3000);
-    user.write("a.py", format!("import os # \x1b[2K\u{202e}\n{long}the_end()"));
+    user.write(
+        "a.py",
+        format!("import os # \x1b[2K\u{202e}\n{long}the_end()"),
+    );
     let mut terminal = Terminal::start(&user, r#"exec "$@" a.py"#);
     terminal.answer("Run block 1?", "n\n");
     let raw = terminal.raw();
@@ -130,7 +143,10 @@ fn g2_the_terminal_gets_all_of_a_long_block_highlighted_and_none_of_its_control_
 
 pub(super) fn ctrl_c_cancels_at_the_prompt_and_in_mid_block(user: &User) {
     user.write("endless.py", ENDLESS);
-    for answers in [&[("Run block 1?", "\x03")][..], &[("Run block 1?", "y\n"), ("STARTED", "\x03")]] {
+    for answers in [
+        &[("Run block 1?", "\x03")][..],
+        &[("Run block 1?", "y\n"), ("STARTED", "\x03")],
+    ] {
         let mut terminal = Terminal::start(user, r#"exec "$@" endless.py"#);
         for (text, keys) in answers {
             terminal.answer(text, keys);
