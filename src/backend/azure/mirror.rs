@@ -194,13 +194,13 @@ impl Mirror {
             self.seen.is_empty() || self.recognises(&listing) || remote.succeeds(FIND_MARK).await?;
         if !survived {
             self.is_marked = false;
+            self.shared.clear();
             notes.0.push(SESSION_LOST.to_owned());
         }
         let (mut local, mut usage) = self.local().await?;
         for name in self.seen.keys().filter(|&name| !listing.contains_key(name)) {
             // A file that somebody changed here in the meantime is not the one that the block deleted.
             if let Some(stamp) = self.shared.remove(name)
-                && survived
                 && local.get(name) == Some(&stamp)
                 && self
                     .workspace
@@ -246,6 +246,12 @@ impl Mirror {
     ) -> Result<Result<Stamp, String>, BackendError> {
         if let Err(why) = check_name(name) {
             return Ok(Err(why));
+        }
+        // Appending to a file that never went up would otherwise replace all of it.
+        if old.is_some_and(|old| self.shared.get(name) != Some(old)) {
+            return Ok(Err(
+                "it would replace a file that the block did not see".to_owned()
+            ));
         }
         let baseline = self.baseline.unwrap_or_default();
         let others = usage.bytes.saturating_sub(old.map_or(0, |old| old.size));

@@ -6,12 +6,14 @@ use std::{sync::Arc, time::Duration};
 
 use bytesize::ByteSize;
 use cap_std::fs::Dir;
+use rustix::fs::Mode;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     off_thread,
-    tree::{Snapshot, Usage},
+    tree::{Snapshot, Usage, open_dir},
+    work_dir_error,
 };
 use crate::{
     Limits,
@@ -44,7 +46,9 @@ impl From<Stop> for End {
 
 /// The watch over one block.
 pub(crate) struct Watch {
+    /// Opened for itself, so that its mode can be put back whatever the block makes of it.
     dir: Arc<Dir>,
+    mode: Mode,
     limits: Limits,
     before: Snapshot,
     ceiling: Usage,
@@ -57,6 +61,8 @@ impl Watch {
         limits: &Limits,
         baseline: &mut Option<Usage>,
     ) -> Result<Self, BackendError> {
+        let dir = Arc::new(open_dir(&dir, ".".as_ref()).map_err(work_dir_error)?);
+        let status = rustix::fs::fstat(&*dir).map_err(|error| work_dir_error(error.into()))?;
         let before = snapshot(&dir).await?;
         let baseline = *baseline.get_or_insert(before.usage);
         // A session that is already over its limit may still run a block that tidies up.
@@ -66,6 +72,7 @@ impl Watch {
         };
         Ok(Self {
             dir,
+            mode: Mode::from_raw_mode(status.st_mode),
             limits: limits.clone(),
             before,
             ceiling,
@@ -100,6 +107,8 @@ impl Watch {
 
     /// The report on a block whose processes are gone.
     pub async fn finish(&self, end: End) -> Result<Finished, BackendError> {
+        // This fails only on somebody else's directory, whose mode the block cannot have changed either.
+        let _ = rustix::fs::fchmod(&*self.dir, self.mode);
         let after = snapshot(&self.dir).await?;
         let mut finished = Finished::new(end);
         finished.files = after.changed_since(&self.before);

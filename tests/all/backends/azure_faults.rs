@@ -232,3 +232,15 @@ async fn a_session_lost_around_a_block_deletes_no_file_here() {
         assert_eq!(printed(bash(&mut session, "cat precious").await), "data");
     }
 }
+
+#[tokio::test]
+async fn a_file_that_never_went_up_is_not_replaced() {
+    let pool = Pool::start("");
+    let rig = Rig::new(pool.backend(), "");
+    let mut session = rig.session();
+    session.upload("large", "rows\n").await.unwrap();
+    pool.spoil([json!({"on": "POST files", "status": 413})]);
+    let outcome = bash(&mut session, "echo row >>large").await;
+    assert_eq!(outcome.output.matches("was not copied").count(), 2);
+    assert_eq!(session.download("large").await.unwrap(), b"rows\n");
+}

@@ -157,7 +157,7 @@ async fn the_work_directory_stays_the_host_users() {
         )
         .await,
     );
-    printed(bash(&mut session, "echo again >>b").await);
+    printed(bash(&mut session, "echo again >>b && chmod 777 .").await);
     assert_eq!(watched.each_ref().map(|path| owner_and_mode(path)), before);
     for made in ["made", "made/a"] {
         let (user, group, _) = owner_and_mode(&dir.join(made));

@@ -1,6 +1,6 @@
 //! The host backend.
 
-use std::{fs, process::Command};
+use std::{fs, os::unix::fs::MetadataExt, process::Command};
 
 use fumehood::{ApproveAll, Block, Config, Error, Language, RunOptions, Status};
 use tempfile::TempDir;
@@ -112,4 +112,13 @@ async fn powershell_runs_where_it_is_installed() {
         ("42\n", Some(3)),
         "{outcome:?}"
     );
+}
+
+#[tokio::test]
+async fn the_work_directory_stays_private() {
+    let rig = Rig::new(backend("local", ""), "");
+    let mut session = rig.session();
+    printed(bash(&mut session, "chmod 777 .").await);
+    let metadata = fs::metadata(session.work_dir().unwrap()).unwrap();
+    assert_eq!(metadata.mode() & 0o777, 0o700);
 }

@@ -1,7 +1,7 @@
 //! A dispatcher with its own audit log and alerts, and the means to wait for things.
 
 use std::{
-    env, fs,
+    fs,
     io::{self, Write},
     path::PathBuf,
     sync::{Arc, Mutex},
@@ -123,7 +123,7 @@ pub fn skip(why: &str) {
 /// [`skip`], for what CI must have.
 #[cfg(any(feature = "docker", feature = "azure"))]
 pub fn skip_outside_ci(why: &str) {
-    assert_ne!(env::var("CI").as_deref(), Ok("true"), "{why}");
+    assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "{why}");
     skip(why);
 }
 
