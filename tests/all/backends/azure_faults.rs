@@ -2,30 +2,16 @@
 
 use std::{fs, os::unix::fs::symlink};
 
-use fumehood::{AlertKind, ApproveAll, Block, Error, Language};
+use fumehood::ApproveAll;
 use serde_json::{Value, json};
 
 use super::{
     pool::Pool,
-    rig::{Rig, backend, bash, printed},
+    rig::{Rig, backend, bash, failure_of, printed},
 };
 
 const EXECUTE: &str = "POST executions";
 const LIST: &str = "GET files";
-
-/// Runs a block that must fail for want of a working pool, and gives the error.
-async fn failure_of(rig: &Rig) -> String {
-    let mut session = rig.session_in_work_dir();
-    let error = session
-        .run(Block::new(Language::Sh, "touch ran"))
-        .await
-        .unwrap_err();
-    assert!(matches!(error, Error::Unavailable(_)), "{error:?}");
-    assert!(session.halt().is_some());
-    assert_eq!(rig.alerts(), [AlertKind::BackendUnavailable]);
-    assert!(!rig.work_dir().join("ran").exists());
-    error.to_string()
-}
 
 /// Replaces the listing after the first block; the two before it are made at opening and for the uploads.
 fn listing_after_block(files: &[Value]) -> Value {

@@ -11,25 +11,12 @@ use tempfile::TempDir;
 
 use super::{
     engine::{containers, docker, docker_backend},
-    rig::{Rig, backend, bash, printed},
+    rig::{Rig, backend, bash, failure_of, printed},
 };
 
 pub fn owner_and_mode(path: &Path) -> (u32, u32, u32) {
     let metadata = fs::symlink_metadata(path).unwrap();
     (metadata.uid(), metadata.gid(), metadata.mode() & 0o7777)
-}
-
-async fn failure_of(rig: &Rig) -> String {
-    let mut session = rig.session_in_work_dir();
-    let error = session
-        .run(Block::new(Language::Sh, "touch ran"))
-        .await
-        .unwrap_err();
-    assert!(matches!(error, Error::Unavailable(_)), "{error:?}");
-    assert!(session.halt().is_some());
-    assert_eq!(rig.alerts(), [AlertKind::BackendUnavailable]);
-    assert!(!rig.work_dir().join("ran").exists());
-    error.to_string()
 }
 
 #[tokio::test]

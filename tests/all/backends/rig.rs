@@ -106,6 +106,24 @@ pub async fn bash(session: &mut Session, code: &str) -> Outcome {
     session.run(Block::new(Language::Bash, code)).await.unwrap()
 }
 
+/// Runs a block that must halt the session for want of a working backend, and gives the error.
+#[cfg(any(feature = "docker", feature = "azure"))]
+pub async fn failure_of(rig: &Rig) -> String {
+    let mut session = rig.session_in_work_dir();
+    let error = session
+        .run(Block::new(Language::Sh, "touch ran"))
+        .await
+        .unwrap_err();
+    assert!(
+        matches!(error, fumehood::Error::Unavailable(_)),
+        "{error:?}"
+    );
+    assert!(session.halt().is_some());
+    assert_eq!(rig.alerts(), [AlertKind::BackendUnavailable]);
+    assert!(!rig.work_dir().join("ran").exists());
+    error.to_string()
+}
+
 /// The standard output of a block that must have succeeded.
 #[track_caller]
 pub fn printed(outcome: Outcome) -> String {
