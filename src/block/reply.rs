@@ -24,8 +24,8 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// The most text that a reply may hold.
-    pub const MAX_BYTES: usize = 8 << 20;
+    /// The most text that a reply may hold. Parsing contrived Markdown takes some 70 times its size.
+    pub const MAX_BYTES: usize = 2 << 20;
     /// The most blocks that a reply may hold.
     pub const MAX_BLOCKS: usize = 1000;
 
@@ -33,7 +33,7 @@ impl Reply {
     pub fn parse(markdown: &str) -> Result<Self, Error> {
         if markdown.len() > Self::MAX_BYTES {
             return Err(Error::Input(
-                "the reply is larger than the limit of 8 MiB".into(),
+                "the reply is larger than the limit of 2 MiB".into(),
             ));
         }
         let source = unix_newlines(markdown.trim_start_matches('\u{feff}'));

@@ -47,7 +47,7 @@ fn read_text(source: io::Result<impl Read>, name: &str) -> Result<String, Error>
         .and_then(|source| source.take(limit + 1).read_to_end(&mut bytes))
         .map_err(|error| unreadable(error.to_string()))?;
     if bytes.len() > Reply::MAX_BYTES {
-        return Err(unreadable("it is larger than the limit of 8 MiB".into()));
+        return Err(unreadable("it is larger than the limit of 2 MiB".into()));
     }
     decode(&bytes).map_err(|error| unreadable(error.to_string()))
 }

@@ -19,7 +19,7 @@ use crate::{
     Approver, Budget, Dispatcher, DispatcherBuilder, Error, Limits, OnViolation, SessionOptions,
     audit,
     dispatch::{DEFAULT_APPROVAL_TIMEOUT, DEFAULT_CONCURRENCY},
-    text::{decode, visible},
+    text::{decode, is_hidden, visible},
     units,
     workspace::refuse_inside,
 };
@@ -139,12 +139,7 @@ impl Config {
 
     /// Reads TOML text. An unknown key is an error.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        // The parser's own message quotes the line, which may hold a secret.
-        toml::from_str(text).map_err(|error| {
-            let start = error.span().map_or(0, |span| span.start);
-            let line = text.bytes().take(start).filter(|&b| b == b'\n').count() + 1;
-            Error::Config(format!("line {line}: {}", visible(error.message().trim())))
-        })
+        toml::from_str(text).map_err(|error| Error::Config(explain(text, &error)))
     }
 
     fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
@@ -203,4 +198,21 @@ impl Config {
             None => SessionOptions::new(),
         }
     }
+}
+
+/// The parser's own message quotes the line, which may hold a secret. This names it, and what is hard to see.
+fn explain(text: &str, error: &toml::de::Error) -> String {
+    let start = error.span().map_or(0, |span| span.start);
+    let index = text.bytes().take(start).filter(|&b| b == b'\n').count();
+    let line = text.lines().nth(index).unwrap_or_default();
+    let hint = match line.chars().find(|&c| is_hidden(c)) {
+        Some(c) => format!(" (it holds the invisible character U+{:04X})", u32::from(c)),
+        None if line.starts_with("```") => " (remove the Markdown fence)".to_owned(),
+        None => String::new(),
+    };
+    format!(
+        "line {}{hint}: {}",
+        index + 1,
+        visible(error.message().trim())
+    )
 }

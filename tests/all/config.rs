@@ -40,6 +40,8 @@ fn a_mistake_is_named_with_its_line() {
         ("[limits]\nmemory = true", "expected a number"),
         ("on_violation = 'ignore'", "expected `halt` or `deny`"),
         ("[limits", "line 1"),
+        ("concurrency\u{a0}= 1", "invisible character U+00A0"),
+        ("```toml\nconcurrency = 1\n```", "Markdown fence"),
     ] {
         assert_has(Config::parse(text).unwrap_err(), why);
     }

@@ -148,7 +148,7 @@ fn text_is_decoded_or_refused_with_its_line() {
 fn a_reply_past_a_limit_is_refused_and_its_notes_are_bounded() {
     assert_has(
         Reply::parse(&" ".repeat(Reply::MAX_BYTES + 1)).unwrap_err(),
-        "8 MiB",
+        "2 MiB",
     );
     assert_eq!(codes(&"```py\n```\n".repeat(1000)).len(), 1000);
     assert_has(

@@ -82,7 +82,7 @@ fn nothing_to_run_or_no_way_to_run_it_exits_2_with_one_message() {
         (&["prose.md"][..], "no_runnable_block", "no runnable block"),
         (&["missing.md"], "input", "missing.md"),
         (&["latin1.md"], "input", "line 1 is not valid UTF-8"),
-        (&["/dev/zero"], "input", "8 MiB"),
+        (&["/dev/zero"], "input", "2 MiB"),
         (&["-c1", "--lang", "ruby"], "unknown_language", "`ruby`"),
         (
             &["-c1", "--config", "bad.toml"],
