@@ -40,12 +40,7 @@ async fn uploads_and_downloads_keep_to_the_disk_limit() {
     let mut limits = Limits::default();
     (limits.disk, limits.files) = (100, 2);
     let rig = Rig::new();
-    let mut session = rig
-        .builder(ApproveAll)
-        .limits(limits)
-        .build()
-        .unwrap()
-        .session();
+    let mut session = rig.session_with_limits(limits);
     session.upload("a", [0; 60]).await.unwrap();
     session.upload("a", [0; 70]).await.unwrap();
     assert_has(

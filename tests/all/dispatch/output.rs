@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use fumehood::{ApproveAll, Limits, Outcome, RunOptions, Stream, text::clean};
+use fumehood::{Limits, Outcome, RunOptions, Stream, text::clean};
 use parking_lot::Mutex;
 use proptest::prelude::*;
 
@@ -11,12 +11,7 @@ fn run(code: &str, max_output: u64) -> (Outcome, String) {
     let rig = Rig::new();
     let mut limits = Limits::default();
     limits.max_output = max_output;
-    let mut session = rig
-        .builder(ApproveAll)
-        .limits(limits)
-        .build()
-        .unwrap()
-        .session();
+    let mut session = rig.session_with_limits(limits);
     let streamed = Arc::new(Mutex::new(String::new()));
     let sink = streamed.clone();
     let options = RunOptions::new().on_output(move |_, text| sink.lock().push_str(text));

@@ -10,7 +10,8 @@ use std::{
 };
 
 use fumehood::{
-    Alert, AlertKind, ApproveAll, Approver, Block, Dispatcher, DispatcherBuilder, Language,
+    Alert, AlertKind, ApproveAll, Approver, Block, Dispatcher, DispatcherBuilder, Language, Limits,
+    Session, SessionOptions,
     audit::{Reader, Record},
 };
 use parking_lot::Mutex;
@@ -58,6 +59,11 @@ impl Rig {
     /// A dispatcher on the scripted backend that approves everything.
     pub fn dispatcher(&self) -> Dispatcher {
         self.builder(ApproveAll).build().unwrap()
+    }
+
+    pub fn session_with_limits(&self, limits: Limits) -> Session {
+        let options = SessionOptions::new().limits(limits);
+        self.dispatcher().session_with(options).unwrap()
     }
 
     pub fn alerts(&self) -> Vec<AlertKind> {
