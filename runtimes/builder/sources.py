@@ -1,0 +1,115 @@
+"""The lock file, and fetching what it pins."""
+
+import configparser
+import hashlib
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+import urllib.request
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import RUNTIMES, BuildError, report
+
+APT_HELPER = Path("/usr/lib/apt/apt-helper")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    fields: dict[str, str]
+
+    @property
+    def hashes(self) -> list[str]:
+        return f"{self.fields['sha256']} {self.fields.get('upstream_sha256', '')}".split()
+
+
+def load() -> dict[str, Source]:
+    lock = configparser.ConfigParser(interpolation=None)
+    lock.read_string((RUNTIMES / "sources.lock").read_text())
+    return {name: Source(name, dict(lock[name])) for name in lock.sections()}
+
+
+def fetch(source: Source, archive: Path) -> bool:
+    """Put the pinned bytes at `archive`. False means that a program on PATH stands in for them."""
+    if archive.exists() and _digest(archive) in source.hashes:
+        return True
+    report(f"fetching {source.name} {source.fields['version']}")
+    failures = []
+    for origin, download in _origins(source):
+        with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
+            try:
+                download(Path(scratch))
+                (file,) = Path(scratch).iterdir()
+            except (OSError, ValueError) as error:
+                failures.append(f"{origin}: {error}")
+                continue
+            digest = _digest(file)
+            if digest in source.hashes:
+                file.replace(archive)
+                return True
+            failures.append(f"{origin}: SHA-256 {digest} is not the pinned one")
+    program = source.fields.get("otherwise")
+    if program and shutil.which(program):
+        return False
+    if program:
+        raise BuildError(
+            f"{program} is missing: run `brew install {source.name}` or `sudo apt-get install {source.name}`"
+        )
+    raise BuildError("\n  ".join([f"cannot fetch {source.name}:", *failures]))
+
+
+def unpack(source: Source, archive: Path, into: Path) -> None:
+    """Unpack into `into`, without a tarball's top directory."""
+    into.mkdir()
+    if "wheel" in source.fields:
+        with zipfile.ZipFile(archive) as wheel:
+            wheel.extractall(into)
+    elif source.fields.get("debian", "").endswith(".deb"):
+        _run(["dpkg-deb", "-x", str(archive), str(into)])
+    else:
+        _run(["tar", "-xf", str(archive), "-C", str(into), "--strip-components=1", "--no-same-owner"])
+
+
+def _origins(source: Source) -> Iterator[tuple[str, Callable[[Path], object]]]:
+    if wheel := source.fields.get("wheel"):
+        pip = [sys.executable, "-m", "pip", "download", "-q", "--no-cache-dir", "--no-deps", "--only-binary=:all:"]
+        yield "pip", lambda into: _run([*pip, "-d", str(into), wheel])
+    if pool := source.fields.get("debian"):
+        path = pool.format(arch={"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine()))
+        for mirror in _debian_mirrors():
+            yield "apt", _apt_download(f"{mirror}pool/main/{path}")
+    if url := source.fields.get("upstream"):
+        yield url, lambda into: _download(url, into / "archive")
+
+
+def _debian_mirrors() -> list[str]:
+    """The Debian mirrors in this machine's sources, whether or not apt's lists were ever fetched."""
+    if not APT_HELPER.exists():
+        return []
+    command = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
+    listed = subprocess.run(command, capture_output=True, text=True, check=False).stdout.split()
+    return sorted({uri for uri in listed if uri.endswith("/debian/")})
+
+
+def _apt_download(url: str) -> Callable[[Path], None]:
+    return lambda into: _run([str(APT_HELPER), "-o", "Acquire::Retries=3", "download-file", url, f"{into}/archive"])
+
+
+def _download(url: str, file: Path) -> None:
+    with urllib.request.urlopen(url, timeout=60) as response, file.open("wb") as output:
+        shutil.copyfileobj(response, output)
+
+
+def _run(command: list[str]) -> None:
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise OSError(done.stderr.strip()[-500:])
+
+
+def _digest(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()

@@ -1,0 +1,146 @@
+"""Modules that are imported into the snapshot, yet look unimported until a program asks for them.
+
+So sys.modules holds what it would on Linux, and a file in the work directory still wins over a
+standard module of the same name.
+"""
+
+import builtins
+import posix
+import sys
+from types import ModuleType
+
+import _frozen_importlib
+import _fumehood_native
+
+MODULES = """
+    argparse array ast asyncio atexit base64 binascii bisect bz2 calendar collections collections.abc
+    concurrent.futures concurrent.futures.thread configparser contextlib contextvars copy csv dataclasses datetime
+    decimal difflib enum errno fcntl filecmp fnmatch fractions functools getpass glob graphlib gzip hashlib heapq hmac
+    html html.parser importlib importlib.machinery importlib.util inspect ipaddress itertools json keyword linecache
+    locale logging lzma math numbers operator pathlib pickle pkgutil platform pprint queue random re runpy secrets
+    select selectors shlex shutil signal socket sqlite3 statistics string struct subprocess tarfile tempfile textwrap
+    threading timeit tokenize tomllib traceback types typing unicodedata unittest unittest.mock urllib.parse uuid
+    warnings weakref xml.etree.ElementTree zipfile zlib zoneinfo __future__ _strptime
+    encodings.ascii encodings.cp437 encodings.latin_1 encodings.utf_8_sig
+""".split()  # noqa: SIM905
+
+_LIBRARY = "/usr/lib/python313.zip"  # The standard library's first entry in sys.path.
+
+_modules: dict[str, ModuleType] = {}
+# For each module still hidden: everything that importing it would import, itself included.
+_hidden: dict[str, tuple[str, ...]] = {}
+# Submodules that their package does not import, and so must not show yet.
+_detached: set[str] = set()
+# For each directory of sys.path: its modification time, and the preloaded names that it may hold.
+_listings: dict[str, tuple[int, set[str]]] = {}
+
+
+def load_and_hide() -> None:
+    """Import MODULES, then take them out of sight."""
+    at_start = {name for name in sys.modules if not name.startswith("_fumehood")}
+    imports = _import_all()
+    sys.modules["atexit"].unregister(sys.modules["logging"].shutdown)
+    _modules.update({name: sys.modules.pop(name) for name in list(sys.modules) if name not in at_start})
+    for name in _modules:
+        _hidden[name] = _reachable(name, imports)
+    for name, module in _modules.items():
+        package, _, child = name.rpartition(".")
+        if package in _modules and name not in _hidden[package] and vars(_modules[package]).get(child) is module:
+            delattr(_modules[package], child)
+            _detached.add(name)
+    importlib = vars(_frozen_importlib)
+    importlib["_find_and_load"] = _fumehood_native.revealing_importer(_hidden, _reveal, importlib["_find_and_load"])
+
+
+def _import_all() -> dict[str, set[str]]:
+    """Returns the names that each module imported as it loaded."""
+    imports: dict[str, set[str]] = {}
+    real_import = builtins.__import__
+
+    def noting_import(
+        name: str,
+        names: dict[str, object] | None = None,
+        local_names: dict[str, object] | None = None,
+        parts: tuple[str, ...] | None = (),
+        level: int = 0,
+    ) -> ModuleType:
+        module = real_import(name, names, local_names, parts or (), level)
+        target = module.__name__ if level else name
+        importer = str(sys._getframe(1).f_globals.get("__name__"))
+        imports.setdefault(importer, set()).update([target], (f"{target}.{part}" for part in parts or ()))
+        return module
+
+    vars(builtins)["__import__"] = noting_import
+    for name in MODULES:
+        real_import(name)
+    vars(builtins)["__import__"] = real_import
+    return imports
+
+
+def _reachable(start: str, imports: dict[str, set[str]]) -> tuple[str, ...]:
+    found, pending = set(), [start]
+    while pending:
+        name = pending.pop()
+        if name in _modules and name not in found:
+            found.add(name)
+            # An alias, such as collections.abc, is put in place by its package.
+            aliases = [alias for alias in _modules if alias.startswith(f"{name}.") and _modules[alias].__name__ != alias]
+            pending += [name.rpartition(".")[0], *imports.get(name, ()), *aliases]
+    return tuple(sorted(found))
+
+
+def _reveal(wanted: str) -> ModuleType | None:
+    """Put a hidden module and its imports in sys.modules. None sends the import down the usual road."""
+    modules, names = sys.modules, _hidden[wanted]
+    shadows = _shadowing_names()
+    for name in names:
+        if name in _hidden:
+            if name in modules or name in shadows:
+                return None
+        elif modules.get(name) is not _modules[name]:
+            return None
+    for name in names:
+        if _hidden.pop(name, None):
+            module = modules[name] = _modules[name]
+            if name in _detached:
+                package, _, child = name.rpartition(".")
+                setattr(_modules[package], child, module)
+            if name in _REFRESH:
+                _REFRESH[name](module)
+    return _modules[wanted]
+
+
+def _shadowing_names() -> set[str]:
+    names: set[str] = set()
+    for entry in sys.path:
+        if entry == _LIBRARY:
+            return names
+        try:
+            changed = posix.stat(entry or ".").st_mtime_ns
+            if entry not in _listings or _listings[entry][0] != changed:
+                stems = {file.partition(".")[0] for file in posix.listdir(entry or ".") if _is_importable(file)}
+                _listings[entry] = changed, stems & _modules.keys()
+        except FileNotFoundError:
+            continue
+        except (OSError, TypeError, ValueError):
+            break
+        names |= _listings[entry][1]
+    # An archive or an odd entry comes first, or the library is gone: only importlib can tell.
+    return set(_modules)
+
+
+def _is_importable(file: str) -> bool:
+    return "." not in file or file.endswith((".py", ".pyc"))
+
+
+def _refresh_logging(logging: ModuleType) -> None:
+    vars(logging)["_startTime"] = sys.modules["time"].time_ns()
+    _modules["atexit"].register(logging.shutdown)
+
+
+# State that a module takes from its process as it loads.
+_REFRESH = {
+    "logging": _refresh_logging,
+    "random": lambda random: random.seed(),
+    "threading": lambda threading: threading.main_thread()._set_native_id(),
+}

@@ -1,0 +1,19 @@
+/* Shared by the files that turn CPython's library into our python command. */
+#ifndef GUEST_H
+#define GUEST_H
+
+#define Py_BUILD_CORE
+#include "Python.h"
+
+/* The module _fumehood.snapshot; NULL in an interpreter that did not start from the snapshot. */
+extern PyObject *snapshot_module;
+
+_Noreturn void make_snapshot(void);
+
+/* Adapt the snapshot to this process. Returns 0 if it cannot honour the options or the environment. */
+int resume_snapshot(int argc, char **argv);
+
+PyObject *PyInit__fumehood_native(void);
+PyObject *PyInit__posixsubprocess(void);
+
+#endif

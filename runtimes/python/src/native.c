@@ -1,0 +1,47 @@
+/* _fumehood_native: what the snapshot's Python code cannot do, or must do without a frame of its own. */
+#include "guest.h"
+
+#include "pycore_object.h"
+
+/* Stands in for importlib's _find_and_load; being C, it adds no line to a failed import's traceback. */
+static PyObject *find_and_load(PyObject *parts, PyObject *const *args, Py_ssize_t count)
+{
+	PyObject *hidden = PyTuple_GET_ITEM(parts, 0), *reveal = PyTuple_GET_ITEM(parts, 1);
+	int is_hidden = count ? PyDict_Contains(hidden, args[0]) : 0;
+	if (is_hidden < 0) return NULL;
+	if (is_hidden) {
+		PyObject *module = PyObject_CallOneArg(reveal, args[0]);
+		if (module != Py_None) return module;
+	}
+	return PyObject_Vectorcall(PyTuple_GET_ITEM(parts, 2), args, count, NULL);
+}
+
+static PyObject *revealing_importer(PyObject *module, PyObject *parts)
+{
+	static PyMethodDef definition = {"_find_and_load", _PyCFunction_CAST(find_and_load), METH_FASTCALL};
+	PyObject *hidden, *reveal, *fallback;
+	if (!PyArg_ParseTuple(parts, "O!OO", &PyDict_Type, &hidden, &reveal, &fallback)) return NULL;
+	return PyCFunction_New(&definition, parts);
+}
+
+/* An immortal object's count is never written, so using it does not copy its page of the snapshot. */
+static PyObject *make_immortal(PyObject *module, PyObject *object)
+{
+	if (PyUnicode_CheckExact(object) && PyUnicode_CHECK_INTERNED(object) == SSTATE_INTERNED_MORTAL)
+		_PyUnicode_InternImmortal(_PyInterpreterState_GET(), &object);
+	else
+		object->ob_refcnt = _Py_IMMORTAL_REFCNT;
+	Py_RETURN_NONE;
+}
+
+static PyMethodDef methods[] = {
+	{"revealing_importer", revealing_importer, METH_VARARGS},
+	{"make_immortal", make_immortal, METH_O},
+	{NULL},
+};
+
+PyObject *PyInit__fumehood_native(void)
+{
+	static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_fumehood_native", .m_methods = methods};
+	return PyModuleDef_Init(&definition);
+}

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Our own modules in Python's library.
+# needs: native-python
+# files: python/lib
+# guest: python 31
+
+library=$OUT/root/usr/lib/python3.13
+mkdir -p "${library%/*}"
+cp -R "$RUNTIMES/python/lib" "$library"
+find "$library" \( -name __pycache__ -o -name '*.pyi' \) -prune -exec rm -r {} +
+native-python -m compileall -q --invalidation-mode unchecked-hash -s "$OUT/root" -p / "$library"

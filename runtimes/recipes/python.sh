@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# The python command: CPython's library with our own main.
+# sources: cpython
+# needs: toolchain musl shim compression sqlite cpython
+# files: python/src
+# guest: python 30
+# shellcheck disable=SC2154 # The builder sets DEP_*.
+
+wasm-cc -O2 -Wall -Werror -DNDEBUG -I"$DEP_cpython/include" -I"$DEP_cpython/include/internal" \
+    -I"$DEP_shim/include" -Icpython/Modules -c "$RUNTIMES"/python/src/*.c
+wasm-link python 4096 plain ./*.o "$DEP_cpython"/lib/*.a "$DEP_compression"/lib/*.a "$DEP_sqlite"/lib/*.a \
+    --wrap=Py_FinalizeEx --wrap=Py_Exit
+
+cd "$OUT/root/usr" || exit
+mv bin/python bin/python3.13
+ln -s python3.13 bin/python3
+ln -s python3 bin/python
+mkdir libexec
+printf '\177fumehood python cold\n' >libexec/python-cold
+chmod +x libexec/python-cold

@@ -1,0 +1,32 @@
+/* What a guest program may ask of the host beyond Linux's system calls. The host's side of this
+ * file is src/backend/wasm/kernel/abi.rs. */
+#ifndef FUMEHOOD_H
+#define FUMEHOOD_H
+
+enum {
+	HOST_TAKE_SIGNAL = 1000, /* (struct delivery *): 1 if a handler is due */
+	HOST_FORK,               /* (start, end of memory that need not be copied) */
+	HOST_BEGIN_CHILD,        /* (): later calls act on a new child, until its execve or exit_group */
+	HOST_START_THREAD,       /* (stack, tid out, thread pointer, tid to clear, two words to swap) */
+	HOST_SNAPSHOT,           /* (): keep this memory as the start of later processes */
+	HOST_RESOLVE,            /* (name): the program wants a host name's address */
+};
+
+/* Reasons for the host to call fumehood_enter. */
+enum { ENTER_FORKED, ENTER_THREAD, ENTER_SIGNAL };
+
+/* The result is in the low half; the high half is set when a signal awaits its handler. */
+__attribute__((import_module("fumehood"), import_name("syscall")))
+long long __host_call(long n, long a, long b, long c, long d, long e, long f);
+
+/* Start a child that borrows this thread. Returns its pid, or a negative errno. */
+long __shim_begin_child(void);
+
+/* These return, as the parent, once the child is on its own: 0, or execve's negative errno. */
+long __shim_child_exec(const char *path, char *const argv[], char *const envp[]);
+void __shim_child_exit(int code);
+
+/* Thread-local variables are plain globals here. A program may name one for the host to swap. */
+extern void *__shim_thread_word;
+
+#endif
