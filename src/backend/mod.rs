@@ -6,6 +6,7 @@ pub mod azure;
 pub mod docker;
 pub mod local;
 mod native;
+pub mod wasm;
 
 use std::{fmt, sync::Arc};
 

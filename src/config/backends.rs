@@ -23,6 +23,7 @@ pub struct WasmSection {
 impl Config {
     /// The backends of this build.
     pub const BACKENDS: &[&str] = &[
+        "wasm",
         #[cfg(feature = "docker")]
         "docker",
         #[cfg(feature = "azure")]
@@ -33,6 +34,7 @@ impl Config {
     /// Makes the backend called `name`. Nothing is started or contacted yet.
     pub fn make_backend(&self, name: &str) -> Result<Arc<dyn Backend>, Error> {
         match name {
+            "wasm" => Ok(Arc::new(backend::wasm::Wasm::new())),
             #[cfg(feature = "docker")]
             "docker" => Ok(Arc::new(backend::docker::Docker::new(self.docker.clone())?)),
             #[cfg(feature = "azure")]

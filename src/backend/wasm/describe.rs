@@ -1,0 +1,45 @@
+//! The sandbox in a paragraph, for a model's prompt, taken from what is really in it.
+
+use bytesize::ByteSize;
+
+use super::{Component, kernel::fs::image::Image};
+use crate::Limits;
+
+pub fn describe(image: &Image, components: &[Component], limits: &Limits) -> String {
+    let version = |name: &str| {
+        components
+            .iter()
+            .find(|it| it.name == name)
+            .map(|it| it.version.as_str())
+    };
+    let text = |path: &str| {
+        image
+            .find(path.as_bytes())
+            .map(|entry| String::from_utf8_lossy(entry.content))
+    };
+    let commands: Vec<_> = image
+        .children(b"/usr/bin", 0)
+        .map(|(name, _)| String::from_utf8_lossy(name))
+        .collect();
+    let missing = text("/usr/share/fumehood/missing-modules").unwrap_or_default();
+    format!(
+        "Blocks run on 32-bit Linux with Python {python}{bash}.\n\
+         Python has its standard library (except {missing}) and no other packages; none can be installed.\n\
+         Commands: {commands}.\n\
+         There is no network and standard input is empty. Write only in /workspace (the current directory), /tmp and $HOME. \
+         Files last from block to block; variables and background processes do not.\n\
+         Limits for a block: {timeout}, {memory} of memory, {processes} processes and threads, {output} of output; \
+         for the session, {disk} of disk.",
+        python = version("cpython").unwrap_or("3"),
+        bash = version("bash")
+            .map(|version| format!(" and bash {version}"))
+            .unwrap_or_default(),
+        missing = missing.split_whitespace().collect::<Vec<_>>().join(", "),
+        commands = commands.join(" "),
+        timeout = humantime::format_duration(limits.timeout),
+        memory = ByteSize(limits.memory),
+        processes = limits.processes,
+        output = ByteSize(limits.max_output),
+        disk = ByteSize(limits.disk),
+    )
+}

@@ -1,0 +1,149 @@
+//! From the bundle of guests inside this binary to code that is ready to run.
+
+mod bundle;
+mod cache;
+mod compile;
+mod config;
+mod split;
+
+use std::{
+    fmt::Display,
+    fs::File,
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
+
+use parking_lot::Mutex;
+use wasmtime::{Engine, Linker, Module, Result, error::Context, format_err};
+
+use self::cache::{Cache, Manifest};
+pub use self::{
+    bundle::{Component, SHA256 as BUNDLE_SHA256, components},
+    cache::Access,
+};
+use super::{
+    ProgressCallback,
+    kernel::fs::image::Image,
+    machine::{self, Host},
+};
+use crate::backend::BackendError;
+
+/// Everything that blocks share, none of which they can change.
+pub struct Runtime {
+    pub linker: Linker<Host>,
+    pub image: Arc<Image>,
+    /// The names of `programs`, in order.
+    pub names: Arc<[String]>,
+    pub programs: Vec<Program>,
+}
+
+/// A program is two modules, so that a snapshot is a new memory for code that is already compiled.
+pub struct Program {
+    pub code: Arc<Compiled>,
+    pub memory: Arc<Compiled>,
+}
+
+/// A compiled module, which is loaded when first run.
+pub struct Compiled {
+    file: File,
+    module: OnceLock<Result<Module, String>>,
+}
+
+pub fn unavailable(cause: impl Display) -> BackendError {
+    BackendError::Unavailable(format!("the wasm backend cannot run: {cause:#}"))
+}
+
+impl Compiled {
+    #[expect(unsafe_code)]
+    pub fn module(&self, engine: &Engine) -> Result<&Module> {
+        let load = || {
+            // SAFETY: the file is this engine's own output. The cache has checked that it is whole and
+            // that only this user or root can write it, and replaces files without changing them.
+            unsafe { Module::deserialize_open_file(engine, self.file.try_clone()?) }
+        };
+        let module = self
+            .module
+            .get_or_init(|| load().map_err(|error| format!("{error:#}")));
+        module
+            .as_ref()
+            .map_err(|error| format_err!("cannot load compiled code: {error}"))
+    }
+}
+
+impl Runtime {
+    /// The process's runtime for a cache directory, compiling whatever that lacks.
+    pub async fn get(
+        directory: &Path,
+        access: Access,
+        progress: Option<ProgressCallback>,
+    ) -> Result<Arc<Self>, BackendError> {
+        static LOADED: Mutex<Vec<(PathBuf, Arc<Runtime>)>> = Mutex::new(Vec::new());
+        let loaded = LOADED
+            .lock()
+            .iter()
+            .find(|(path, _)| path == directory)
+            .map(|(_, runtime)| runtime.clone());
+        if let Some(runtime) = loaded.filter(|_| access == Access::Private) {
+            return Ok(runtime);
+        }
+        let directory = directory.to_owned();
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        // Not one of the host's blocking threads, which its runtime would wait for at shutdown.
+        let thread = std::thread::Builder::new()
+            .name("fumehood-prepare".into())
+            .spawn(move || {
+                let runtime = Self::load_or_compile(&directory, access, progress)
+                    .with_context(|| format!("with compiled code in {}", directory.display()))
+                    .inspect(|runtime| LOADED.lock().push((directory, runtime.clone())));
+                let _ = sender.send(runtime);
+            });
+        thread.map_err(unavailable)?;
+        receiver
+            .await
+            .map_err(|_| unavailable("compiling the guests stopped unexpectedly"))?
+            .map_err(unavailable)
+    }
+
+    fn load_or_compile(
+        directory: &Path,
+        access: Access,
+        progress: Option<ProgressCallback>,
+    ) -> Result<Arc<Self>> {
+        let engine = config::engine()?;
+        let cache = Cache::open(directory, access, &engine)?;
+        let manifest = match cache.manifest() {
+            Some(manifest) => manifest,
+            None => {
+                let _one_at_a_time = cache.lock()?;
+                cache
+                    .manifest()
+                    .map_or_else(|| compile::all(&engine, &cache, progress), Ok)?
+            }
+        };
+        Self::load(&engine, &cache, &manifest)
+    }
+
+    #[expect(unsafe_code)]
+    fn load(engine: &Engine, cache: &Cache, manifest: &Manifest) -> Result<Arc<Self>> {
+        let compiled = |name: &str| {
+            Result::<_>::Ok(Arc::new(Compiled {
+                file: cache.file(name)?,
+                module: OnceLock::new(),
+            }))
+        };
+        let programs = manifest.programs.values().map(|[code, memory]| {
+            Ok(Program {
+                code: compiled(code)?,
+                memory: compiled(memory)?,
+            })
+        });
+        // SAFETY: the cache never changes a file in place, and only this user or root could.
+        let image = unsafe { memmap2::Mmap::map(&cache.file(&manifest.image)?)? };
+        Ok(Arc::new(Self {
+            linker: machine::linker(engine)?,
+            image: Arc::new(Image::new(image)),
+            names: manifest.programs.keys().cloned().collect(),
+            programs: programs.collect::<Result<_>>()?,
+        }))
+    }
+}

@@ -1,0 +1,138 @@
+//! A session's writable directories and their quota, which last from block to block.
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, OnceLock},
+};
+
+use cap_std::fs::Dir;
+use parking_lot::Mutex;
+
+use super::{FileId, HOME, WORKSPACE};
+use crate::{
+    Workspace,
+    backend::wasm::kernel::{Kernel, abi::Errno},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Volume {
+    Work,
+    Temporary,
+    Home,
+    SharedMemory,
+}
+
+impl Volume {
+    pub const ALL: [Self; 4] = [Self::Work, Self::Temporary, Self::Home, Self::SharedMemory];
+
+    pub fn mount(self) -> &'static [u8] {
+        [WORKSPACE, b"/tmp", HOME.as_bytes(), b"/dev/shm"][self as usize]
+    }
+}
+
+#[derive(Debug)]
+pub struct Volumes {
+    workspace: Arc<Workspace>,
+    directories: [OnceLock<Arc<Dir>>; Volume::ALL.len()],
+    /// Net growth since the session began, learnt from system calls and never by scanning.
+    usage: Mutex<Usage>,
+    /// A guest's FIFO is an empty file on the host, where a real one could hang whoever reads the directory.
+    pub(super) fifos: Mutex<HashSet<FileId>>,
+}
+
+#[derive(Debug, Default)]
+struct Usage {
+    bytes: i128,
+    files: i128,
+}
+
+impl Volumes {
+    pub fn new(workspace: Arc<Workspace>) -> Self {
+        Self {
+            workspace,
+            directories: Default::default(),
+            usage: Mutex::default(),
+            fifos: Mutex::default(),
+        }
+    }
+
+    /// `None` if the directory has not been made yet, and so is empty.
+    pub(super) fn existing(&self, volume: Volume) -> Option<&Dir> {
+        let slot = &self.directories[volume as usize];
+        if slot.get().is_none() && volume == Volume::Work {
+            let directory = self.workspace.existing_dir()?;
+            return Some(slot.get_or_init(|| directory));
+        }
+        slot.get().map(Arc::as_ref)
+    }
+
+    pub(super) fn directory(&self, volume: Volume) -> Result<&Dir, Errno> {
+        if let Some(directory) = self.existing(volume) {
+            return Ok(directory);
+        }
+        let directory = if volume == Volume::Work {
+            self.workspace.dir()?
+        } else {
+            let (scratch, name) = (
+                self.workspace.scratch()?,
+                format!("{volume:?}").to_lowercase(),
+            );
+            scratch.create_dir_all(&name)?;
+            Arc::new(scratch.open_dir(name)?)
+        };
+        Ok(self.directories[volume as usize].get_or_init(|| directory))
+    }
+
+    pub(super) fn workspace(&self) -> &Workspace {
+        &self.workspace
+    }
+}
+
+impl Kernel {
+    /// Counts growth before it happens, or refuses it. A sparse file counts in full.
+    pub(in super::super) fn take_space(&mut self, bytes: u64, files: u64) -> Result<(), Errno> {
+        let Some(volumes) = &self.fs.volumes else {
+            return Err(Errno::ROFS);
+        };
+        let mut usage = volumes.usage.lock();
+        let after = Usage {
+            bytes: usage.bytes + i128::from(bytes),
+            files: usage.files + i128::from(files),
+        };
+        let limit = if after.bytes > self.limits.disk.into() {
+            format!("{} of disk", bytesize::ByteSize(self.limits.disk))
+        } else if after.files > self.limits.files.into() {
+            format!("{} files", self.limits.files)
+        } else {
+            *usage = after;
+            return Ok(());
+        };
+        drop(usage);
+        self.advise(format!(
+            "The session reached its limit of {limit}; delete files or write less."
+        ));
+        Err(Errno::NOSPC)
+    }
+
+    pub(in super::super) fn free_space(&self, bytes: u64, files: u64) {
+        if let Some(volumes) = &self.fs.volumes {
+            let mut usage = volumes.usage.lock();
+            usage.bytes -= i128::from(bytes);
+            usage.files -= i128::from(files);
+        }
+    }
+
+    /// Bytes and files that may still be added.
+    pub(super) fn space_left(&self) -> [u64; 2] {
+        let Some(volumes) = &self.fs.volumes else {
+            return [0; 2];
+        };
+        let usage = volumes.usage.lock();
+        let left =
+            |limit: u64, used: i128| (i128::from(limit) - used).clamp(0, limit.into()) as u64;
+        [
+            left(self.limits.disk, usage.bytes),
+            left(self.limits.files, usage.files),
+        ]
+    }
+}

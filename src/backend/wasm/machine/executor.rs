@@ -1,0 +1,78 @@
+//! Where blocks run. Most end within one slice, on the caller's thread, sooner than another thread
+//! could be woken. The rest move to threads of our own, so that they cannot starve the host's.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    time::Instant,
+};
+
+use parking_lot::Mutex;
+use tokio::{runtime::Handle, task::AbortHandle};
+use wasmtime::Result;
+
+use super::{Machine, State};
+use crate::backend::{End, Finished};
+
+struct AbortOnDrop(AbortHandle);
+
+impl Drop for AbortOnDrop {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// Runs a block to its end. Dropping the future ends it.
+pub async fn run(mut machine: Machine) -> Result<Finished> {
+    // A loop of short blocks must not keep the host's other tasks waiting either.
+    tokio::task::yield_now().await;
+    let mut state = slice(&mut machine);
+    if let State::Ended(end) = state {
+        return Ok(machine.finish(end));
+    }
+    let task = threads()?.spawn(async move {
+        loop {
+            match state {
+                State::Ended(end) => return machine.finish(end),
+                State::Runnable => tokio::task::yield_now().await,
+                State::Idle(until) => _ = machine.cancel.run_until_cancelled(sleep(until)).await,
+            }
+            state = slice(&mut machine);
+        }
+    });
+    let _abort = AbortOnDrop(task.abort_handle());
+    Ok(task.await?)
+}
+
+/// No guest input is known to panic the kernel; if one does, only its block is lost.
+fn slice(machine: &mut Machine) -> State {
+    catch_unwind(AssertUnwindSafe(|| machine.run_slice()))
+        .unwrap_or_else(|_| State::Ended(End::Crashed("the sandbox met an internal error".into())))
+}
+
+async fn sleep(until: Option<Instant>) {
+    match until {
+        Some(until) => tokio::time::sleep_until(until.into()).await,
+        None => std::future::pending().await,
+    }
+}
+
+fn threads() -> Result<Handle> {
+    /// With the process that started them: a forked host has none of its parent's threads.
+    static THREADS: Mutex<Option<(u32, Handle)>> = Mutex::new(None);
+    let mut threads = THREADS.lock();
+    if let Some((_, handle)) = threads
+        .as_ref()
+        .filter(|(owner, _)| *owner == std::process::id())
+    {
+        return Ok(handle.clone());
+    }
+    // By default timers are looked at only after 61 polls, and each of ours takes a slice.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_name("fumehood-guest")
+        .enable_time()
+        .event_interval(1)
+        .build()?;
+    let handle = Box::leak(Box::new(runtime)).handle().clone();
+    *threads = Some((std::process::id(), handle.clone()));
+    Ok(handle)
+}

@@ -1,0 +1,206 @@
+//! One block's processes, taking turns on one thread against one kernel.
+//!
+//! A block is a single value: it can use at most one core, needs no locks, and ends with all its
+//! processes when it is dropped.
+
+mod executor;
+mod fibers;
+mod host;
+mod instance;
+mod turns;
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tokio_util::sync::CancellationToken;
+use wasmtime::{Result, bail, format_err};
+
+pub use self::{
+    executor::run,
+    host::{Host, linker},
+};
+use self::{instance::Instance, turns::Task};
+use super::{
+    engine::Runtime,
+    kernel::{self, Kernel, Pid, Tid, fs::FileSystem, memory::MemoryBudget},
+};
+use crate::{
+    Limits,
+    backend::{End, Finished, OutputSink},
+};
+
+/// How long a block keeps the thread that runs it, and a guest's thread its turn.
+const SLICE: Duration = Duration::from_millis(1);
+/// How long background processes get, after the first has ended, to finish what they are writing.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// A command to run, and what it may use.
+pub struct Job {
+    pub command: Vec<Vec<u8>>,
+    pub environment: Vec<Vec<u8>>,
+    pub fs: FileSystem,
+    pub limits: Limits,
+    pub stop_on_violation: bool,
+    pub output: Arc<dyn OutputSink>,
+    pub cancel: CancellationToken,
+}
+
+pub struct Machine {
+    runtime: Arc<Runtime>,
+    kernel: Kernel,
+    instances: BTreeMap<Pid, Instance>,
+    tasks: BTreeMap<Tid, Task>,
+    /// The thread that had the last turn.
+    cursor: Tid,
+    first: Pid,
+    memory: Arc<MemoryBudget>,
+    fuel: u64,
+    fuel_used: u64,
+    deadline: Option<Instant>,
+    /// Set when the first process ends.
+    grace_ends: Option<Instant>,
+    stop_on_violation: bool,
+    cancel: CancellationToken,
+    /// Why the first process trapped.
+    crash: Option<String>,
+    /// `Some` while a snapshot is wanted, and filled when the guest offers it.
+    snapshot: Option<Vec<u8>>,
+}
+
+/// Where a slice left the block.
+enum State {
+    Runnable,
+    /// Nothing can run before this time.
+    Idle(Option<Instant>),
+    Ended(End),
+}
+
+impl Machine {
+    pub fn new(runtime: Arc<Runtime>, job: Job) -> Result<Self> {
+        let memory = Arc::new(MemoryBudget::new(job.limits.memory));
+        let (fuel, deadline) = (
+            job.limits.fuel_budget(),
+            Instant::now().checked_add(job.limits.timeout),
+        );
+        let mut kernel = Kernel::new(kernel::Setup {
+            fs: job.fs,
+            programs: runtime.names.clone(),
+            limits: job.limits,
+            memory: memory.clone(),
+            output: job.output,
+        });
+        let first = kernel.start(job.command, job.environment).map_err(|errno| {
+            format_err!("its interpreter is missing, or the limits allow it no process or descriptors ({errno:?})")
+        })?;
+        Ok(Self {
+            runtime,
+            kernel,
+            instances: BTreeMap::new(),
+            tasks: BTreeMap::new(),
+            cursor: 0,
+            first,
+            memory,
+            fuel,
+            fuel_used: 0,
+            deadline,
+            grace_ends: None,
+            stop_on_violation: job.stop_on_violation,
+            cancel: job.cancel,
+            crash: None,
+            snapshot: None,
+        })
+    }
+
+    /// Gives out turns for about [`SLICE`].
+    fn run_slice(&mut self) -> State {
+        let started = Instant::now();
+        self.apply_effects(self.first);
+        loop {
+            let now = Instant::now();
+            let next_timer = self.kernel.run_timers(now);
+            self.apply_effects(self.first);
+            if let Some(end) = self.end(now) {
+                return State::Ended(end);
+            }
+            if now - started >= SLICE {
+                return State::Runnable;
+            }
+            if let Some(tid) = self.next_runnable(now) {
+                self.give_turn(tid, now);
+                continue;
+            }
+            let wake = self
+                .tasks
+                .values()
+                .filter_map(Task::wakes_at)
+                .chain(next_timer)
+                .min();
+            if let Some(grace_ends) = self.grace_ends
+                && (wake.is_none_or(|wake| wake > grace_ends) || !self.kernel.output_is_open())
+            {
+                self.grace_ends = Some(now);
+                continue;
+            }
+            return State::Idle(wake.into_iter().chain(self.deadline).min());
+        }
+    }
+
+    fn end(&mut self, now: Instant) -> Option<End> {
+        if self.stop_on_violation && self.kernel.has_violation() {
+            return Some(End::Violation);
+        }
+        if self.fuel_used > self.fuel {
+            return Some(End::OutOfFuel);
+        }
+        let interruption = match self.deadline {
+            _ if self.cancel.is_cancelled() => Some(End::Cancelled),
+            Some(deadline) if deadline <= now => Some(End::Timeout),
+            _ => None,
+        };
+        let Some(status) = self.kernel.status(self.first) else {
+            return interruption;
+        };
+        if !self.tasks.is_empty() {
+            if now < *self.grace_ends.get_or_insert(now + GRACE) && interruption.is_none() {
+                return None;
+            }
+            self.kernel.advise("Background processes were stopped when the block ended; use `wait` to let them finish.".into());
+        }
+        Some(match self.crash.take() {
+            _ if status.code() != 0 && self.memory.was_refused() => End::OutOfMemory,
+            Some(reason) => End::Crashed(reason),
+            None => End::Exited(status.code()),
+        })
+    }
+
+    fn finish(mut self, end: End) -> Finished {
+        let report = self.kernel.report();
+        Finished {
+            fuel_used: self.fuel_used.min(self.fuel),
+            peak_memory_bytes: self.memory.peak(),
+            files: report.files,
+            violations: report.violations,
+            advice: report.advice,
+            ..Finished::new(end)
+        }
+    }
+
+    /// Runs on this thread until the guest offers its memory as a snapshot.
+    pub fn run_to_snapshot(mut self) -> Result<Vec<u8>> {
+        self.snapshot = Some(Vec::new());
+        loop {
+            let state = self.run_slice();
+            if let Some(memory) = self.snapshot.take_if(|memory| !memory.is_empty()) {
+                return Ok(memory);
+            }
+            match state {
+                State::Runnable => {}
+                State::Idle(_) => std::thread::sleep(SLICE),
+                State::Ended(end) => bail!("{:?}", self.finish(end)),
+            }
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! A thread's turn: running its code, taking its calls to the kernel, and doing what the kernel asks.
+
+use std::time::Instant;
+
+use wasmtime::{PoolConcurrencyLimitError, Result, Trap, error::Context};
+
+use super::{
+    Machine, SLICE,
+    instance::{Instance, Pause},
+};
+use crate::backend::wasm::kernel::{
+    Call, Effect, Pid, Reply, Status, Tid,
+    abi::{Errno, signal},
+};
+
+/// A fraction of a millisecond of work: how often a guest that makes no calls can be stopped.
+const FUEL_PER_TURN: u64 = 500_000;
+
+/// A thread, as the scheduler sees it.
+pub(super) struct Task {
+    pid: Pid,
+    state: State,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    /// In its own code.
+    Running,
+    /// Has a call to make.
+    Calling(Call),
+    /// Its call could not finish when the kernel was at this epoch.
+    Waiting {
+        call: Call,
+        epoch: u64,
+        until: Option<Instant>,
+    },
+    /// Needs an instance of this program, for which the pool had no slot.
+    Queued { program: usize, retry: Instant },
+}
+
+impl Task {
+    pub(super) fn wakes_at(&self) -> Option<Instant> {
+        match self.state {
+            State::Waiting { until, .. } => until,
+            State::Queued { retry, .. } => Some(retry),
+            State::Running | State::Calling(_) => None,
+        }
+    }
+}
+
+/// The signal that Linux would end a process with, and the trap in words.
+fn explain(error: &wasmtime::Error) -> (u8, String) {
+    let (signal, words) = match error.downcast_ref() {
+        Some(Trap::StackOverflow) => (
+            signal::SEGV,
+            "its stack overflowed, most likely from runaway recursion",
+        ),
+        Some(Trap::MemoryOutOfBounds) => (
+            signal::SEGV,
+            "it used memory that it does not have, or recursed too deeply",
+        ),
+        Some(Trap::UnreachableCodeReached) => (signal::ILL, "it aborted"),
+        _ => return (signal::SEGV, error.root_cause().to_string()),
+    };
+    (signal, words.into())
+}
+
+impl Machine {
+    /// The next thread after the cursor that can do something.
+    pub(super) fn next_runnable(&mut self, now: Instant) -> Option<Tid> {
+        let epoch = self.kernel.epoch();
+        let in_order = self
+            .tasks
+            .range(self.cursor + 1..)
+            .chain(self.tasks.range(..=self.cursor));
+        let (&tid, _) = in_order
+            .filter(|(_, task)| !self.kernel.is_stopped(task.pid))
+            .find(|(_, task)| match task.state {
+                State::Running | State::Calling(_) => true,
+                State::Waiting { epoch: seen, .. } if seen != epoch => true,
+                _ => task.wakes_at().is_some_and(|time| time <= now),
+            })?;
+        self.cursor = tid;
+        Some(tid)
+    }
+
+    pub(super) fn give_turn(&mut self, tid: Tid, started: Instant) {
+        let mut now = started;
+        while now - started < SLICE && self.fuel_used <= self.fuel {
+            let Some(&Task { pid, state }) = self.tasks.get(&tid) else {
+                return;
+            };
+            let reply = match state {
+                State::Queued { program, .. } => return self.start_program(pid, program),
+                State::Running => 0,
+                State::Calling(call) | State::Waiting { call, .. } => {
+                    match self.make_call(pid, tid, call) {
+                        Some(reply) => reply,
+                        None => return,
+                    }
+                }
+            };
+            let Some(instance) = self.instances.get_mut(&pid) else {
+                return;
+            };
+            let pause = instance.resume(tid, reply);
+            self.fuel_used = self.fuel_used.saturating_add(instance.take_fuel_used());
+            let before = std::mem::replace(&mut now, Instant::now());
+            self.kernel.charge(pid, now - before);
+            match pause {
+                Pause::Call(call) => self.set_state(tid, State::Calling(call)),
+                Pause::Turn => {
+                    // Only at the end of a turn, so that the thread gets on even if the shim puts the signal off.
+                    if now - started >= SLICE && self.kernel.handler_is_due(tid) {
+                        instance.interrupt(tid);
+                    }
+                    self.set_state(tid, State::Running);
+                }
+                Pause::Trap(error) => return self.fail(pid, &error),
+            }
+        }
+    }
+
+    fn set_state(&mut self, tid: Tid, state: State) {
+        self.tasks.entry(tid).and_modify(|task| task.state = state);
+    }
+
+    /// The reply, if the thread can go on with it now.
+    fn make_call(&mut self, pid: Pid, tid: Tid, call: Call) -> Option<i64> {
+        let reply = self
+            .kernel
+            .call(tid, self.instances.get_mut(&pid)?.memory(), call);
+        let epoch = self.kernel.epoch();
+        match reply {
+            Reply::Wait(until) => self.set_state(tid, State::Waiting { call, epoch, until }),
+            Reply::Again => self.set_state(tid, State::Calling(call)),
+            Reply::Done(_) | Reply::Gone => {}
+        }
+        let refusal = self.apply_effects(pid);
+        let Reply::Done(value) = reply else {
+            return None;
+        };
+        if self.stop_on_violation && self.kernel.has_violation() {
+            return None;
+        }
+        Some(refusal.map_or(value, |errno| (-i32::from(errno.0)).cast_unsigned().into()))
+    }
+
+    /// Does what the kernel has asked for. Returns the error of a fork that `caller` could not be given.
+    pub(super) fn apply_effects(&mut self, caller: Pid) -> Option<Errno> {
+        let mut refusal = None;
+        while let Some(effect) = self.kernel.take_effect() {
+            match effect {
+                Effect::Start { pid, program } => self.start_program(pid, program),
+                Effect::Fork { child, unused } => {
+                    if let Err(error) = self.fork(caller, child, unused) {
+                        self.kernel.forget(child);
+                        refusal = Some(if self.note_full_pool(&error) {
+                            Errno::AGAIN
+                        } else {
+                            Errno::NOMEM
+                        });
+                    }
+                }
+                Effect::Thread {
+                    tid,
+                    stack,
+                    pointer,
+                    words,
+                } => {
+                    self.instances
+                        .entry(caller)
+                        .and_modify(|instance| instance.start_thread(tid, stack, pointer, words));
+                    self.tasks.insert(
+                        tid,
+                        Task {
+                            pid: caller,
+                            state: State::Running,
+                        },
+                    );
+                }
+                Effect::EndThread { pid, tid } => {
+                    self.instances
+                        .entry(pid)
+                        .and_modify(|instance| instance.end_thread(tid));
+                    self.tasks.remove(&tid);
+                }
+                Effect::EndProcess { pid } => self.remove_process(pid),
+                Effect::Snapshot => {
+                    if let (Some(snapshot), Some(instance)) =
+                        (&mut self.snapshot, self.instances.get_mut(&caller))
+                    {
+                        *snapshot = instance.memory().to_vec();
+                    }
+                }
+            }
+        }
+        refusal
+    }
+
+    fn remove_process(&mut self, pid: Pid) {
+        self.tasks.retain(|_, task| task.pid != pid);
+        self.instances.remove(&pid);
+    }
+
+    fn new_instance(&self, program: usize) -> Result<Instance> {
+        Instance::new(
+            &self.runtime,
+            program,
+            self.memory.clone(),
+            FUEL_PER_TURN.min(self.fuel).max(1),
+        )
+    }
+
+    fn add_process(&mut self, pid: Pid, instance: Instance) {
+        self.instances.insert(pid, instance);
+        self.tasks.insert(
+            pid,
+            Task {
+                pid,
+                state: State::Running,
+            },
+        );
+    }
+
+    fn start_program(&mut self, pid: Pid, program: usize) {
+        self.remove_process(pid);
+        match self.new_instance(program) {
+            Ok(mut instance) => {
+                instance.start(pid);
+                self.add_process(pid, instance);
+            }
+            // Only a block that holds no slot may wait for one, or two could wait for each other.
+            Err(error) if self.instances.is_empty() && error.is::<PoolConcurrencyLimitError>() => {
+                self.tasks.insert(
+                    pid,
+                    Task {
+                        pid,
+                        state: State::Queued {
+                            program,
+                            retry: Instant::now() + SLICE,
+                        },
+                    },
+                );
+            }
+            Err(error) => self.fail(pid, &error),
+        }
+    }
+
+    fn fork(&mut self, parent: Pid, child: Pid, unused: [u32; 2]) -> Result<()> {
+        let mut instance =
+            self.new_instance(self.instances.get(&parent).context("no parent")?.program)?;
+        instance.start_forked(
+            child,
+            self.instances.get_mut(&parent).context("no parent")?,
+            unused,
+        )?;
+        self.add_process(child, instance);
+        Ok(())
+    }
+
+    fn note_full_pool(&mut self, error: &wasmtime::Error) -> bool {
+        let full = error.is::<PoolConcurrencyLimitError>();
+        if full {
+            self.kernel.advise(
+                "The host had no room for another process; try again, with fewer at once.".into(),
+            );
+        }
+        full
+    }
+
+    /// Ends a process that trapped or could not start.
+    fn fail(&mut self, pid: Pid, error: &wasmtime::Error) {
+        self.note_full_pool(error);
+        let (signal, reason) = explain(error);
+        if pid == self.first {
+            self.crash = Some(reason);
+        }
+        self.kernel.end(pid, Status::Signalled(signal));
+    }
+}

@@ -1,0 +1,120 @@
+//! One session on the wasm backend: it turns a block into a command for a new kernel.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{
+    advice::Adviser,
+    engine::{self, Runtime},
+    kernel::fs::{FileSystem, HOME, Script, Volumes, WORKSPACE},
+    machine::{self, Job, Machine},
+};
+use crate::{
+    Block, Language,
+    backend::{Approved, BackendError, End, Finished, RunContext, Sandbox, SessionSetup},
+};
+
+/// Every block's environment, before what the operator lists.
+pub const ENVIRONMENT: [(&str, &str); 8] = [
+    ("HOME", HOME),
+    ("LANG", "C.UTF-8"),
+    ("LOGNAME", "user"),
+    ("PATH", "/usr/local/bin:/usr/bin:/bin"),
+    ("PWD", "/workspace"),
+    ("SHELL", "/bin/bash"),
+    ("TZ", "UTC"),
+    ("USER", "user"),
+];
+
+pub struct WasmSandbox {
+    runtime: Arc<Runtime>,
+    volumes: Arc<Volumes>,
+    setup: SessionSetup,
+}
+
+impl WasmSandbox {
+    pub fn new(runtime: Arc<Runtime>, setup: SessionSetup) -> Self {
+        Self {
+            runtime,
+            volumes: Arc::new(Volumes::new(setup.workspace.clone())),
+            setup,
+        }
+    }
+}
+
+pub fn environment(listed: &[(String, String)]) -> Vec<Vec<u8>> {
+    let listed = listed
+        .iter()
+        .map(|(name, value)| (name.as_str(), value.as_str()));
+    let fixed = ENVIRONMENT
+        .into_iter()
+        .filter(|(name, _)| listed.clone().all(|(other, _)| other != *name));
+    fixed
+        .chain(listed.clone())
+        .map(|(name, value)| format!("{name}={value}").into_bytes())
+        .collect()
+}
+
+/// The command that runs a block, and its script unless that is a file in the work directory.
+fn command(block: &Block) -> (Vec<Vec<u8>>, Option<Script>) {
+    let (interpreter, extension): (&[&str], _) = match block.language() {
+        Language::Python => (&["/usr/bin/python3", "-u"], "py"),
+        _ => (&["/bin/bash"], "sh"),
+    };
+    let generated = || {
+        format!(
+            "block_{:08x}.{extension}",
+            crc32fast::hash(block.code().as_bytes())
+        )
+    };
+    let name = block.filename().map_or_else(generated, str::to_owned);
+    let path = [WORKSPACE, b"/", name.as_bytes()].concat();
+    let script = block.filename().is_none().then(|| Script {
+        path: path.clone(),
+        code: block.code().as_bytes().into(),
+    });
+    (
+        interpreter
+            .iter()
+            .map(|&word| word.into())
+            .chain([path])
+            .collect(),
+        script,
+    )
+}
+
+#[async_trait]
+impl Sandbox for WasmSandbox {
+    fn runtime(&self) -> String {
+        format!("sha256:{}", engine::BUNDLE_SHA256)
+    }
+
+    async fn run(&mut self, approved: Approved, run: RunContext) -> Result<Finished, BackendError> {
+        let (command, script) = command(&approved.into_block());
+        let adviser = Arc::new(Adviser::new(run.output));
+        let job = Job {
+            command,
+            environment: environment(&self.setup.env),
+            fs: FileSystem::new(
+                self.runtime.image.clone(),
+                Some(self.volumes.clone()),
+                script,
+            ),
+            limits: self.setup.limits.clone(),
+            stop_on_violation: self.setup.stop_on_violation,
+            output: adviser.clone(),
+            cancel: run.cancel,
+        };
+        let machine = Machine::new(self.runtime.clone(), job).map_err(engine::unavailable)?;
+        let mut finished = machine::run(machine).await.map_err(engine::unavailable)?;
+        finished
+            .advice
+            .extend(adviser.sentences(finished.end != End::Exited(0)));
+        Ok(finished)
+    }
+
+    async fn close(self: Box<Self>) -> Result<(), BackendError> {
+        Ok(())
+    }
+}
