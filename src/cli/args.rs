@@ -27,6 +27,8 @@ pub(super) enum Command {
     /// Read or check the audit log
     #[command(subcommand)]
     Audit(AuditCommand),
+    /// Compile the guests now, instead of on the first run
+    Prepare(PrepareArgs),
     /// Say which backends are usable, and how to mend the others
     Doctor(Settings),
 }
@@ -52,6 +54,16 @@ pub(super) struct RunArgs {
     pub source: Option<String>,
     #[command(flatten)]
     pub settings: Settings,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct PrepareArgs {
+    /// Compile into this directory, which any user can then use read-only as FUMEHOOD_CACHE_DIR
+    #[arg(long)]
+    pub dir: Option<PathBuf>,
+    /// Take the cache directory from this configuration file
+    #[arg(long, value_name = "FILE", conflicts_with = "dir")]
+    pub config: Option<PathBuf>,
 }
 
 #[derive(Debug, Subcommand)]

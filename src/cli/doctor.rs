@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::args::Settings;
+use super::{args::Settings, prepare::make_backend};
 use crate::{Config, Error, audit::Log, text::clean};
 
 pub(super) async fn run(settings: Settings) -> anyhow::Result<u8> {
@@ -23,13 +23,22 @@ pub(super) async fn run(settings: Settings) -> anyhow::Result<u8> {
 }
 
 async fn examine(config: &Config, name: &str) -> Result<String, Error> {
-    let backend = config.make_backend(name)?;
+    let backend = make_backend(config, name)?;
     if backend.runs_on_host() && !config.allow_host_execution {
         let why =
             "It runs code on this machine with no isolation, and needs --allow-host-execution.";
         return Err(Error::Config(why.into()));
     }
-    Ok(backend.check().await?)
+    let state = backend.check().await?;
+    if name != config.backend {
+        return Ok(state);
+    }
+    let description = backend.describe(&config.limits).await?;
+    Ok(if description == state {
+        state
+    } else {
+        format!("{state}\n{description}")
+    })
 }
 
 /// Prints one finding, and returns whether it was good.

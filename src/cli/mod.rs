@@ -4,6 +4,7 @@ mod args;
 mod audit;
 mod doctor;
 mod input;
+mod prepare;
 mod printer;
 mod run;
 
@@ -54,6 +55,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
     match command {
         Command::Run(args) => block_on(run::run(args)),
         Command::Audit(command) => audit::run(command),
+        Command::Prepare(args) => block_on(prepare::run(args)),
         Command::Doctor(settings) => block_on(doctor::run(settings)),
     }
 }

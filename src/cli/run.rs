@@ -9,7 +9,9 @@ use anyhow::Context;
 use futures_util::FutureExt;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{CANNOT_RUN, args::RunArgs, input, print_json, printer::Printer};
+use super::{
+    CANNOT_RUN, args::RunArgs, input, prepare::make_backend, print_json, printer::Printer,
+};
 use crate::{
     Alert, Approver, CancellationToken, Decider, Decision, Error, Outcome, RunOptions, Status,
     TerminalApprover, approve_with_async,
@@ -21,7 +23,8 @@ pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
     let printer = Printer::start()?;
     let alerts = printer.clone();
     let dispatcher = config
-        .builder(approver(args.yes))?
+        .builder_without_backend(approver(args.yes))?
+        .named_backend(&config.backend, make_backend(&config, &config.backend)?)
         .alerts(move |alert: &Alert| alerts.say(alert))
         .build()?;
     let mut session = dispatcher.session_with(config.session_options())?;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::Config;
 use crate::{
     Error,
-    backend::{self, Backend},
+    backend::{self, Backend, wasm::Wasm},
     text::quote,
 };
 
@@ -18,6 +18,16 @@ use crate::{
 pub struct WasmSection {
     /// Where compiled code is kept.
     pub cache_dir: Option<PathBuf>,
+}
+
+impl WasmSection {
+    /// The wasm backend with these settings.
+    pub fn backend(&self) -> Wasm {
+        match &self.cache_dir {
+            Some(dir) => Wasm::new().cache_dir(dir),
+            None => Wasm::new(),
+        }
+    }
 }
 
 impl Config {
@@ -34,7 +44,7 @@ impl Config {
     /// Makes the backend called `name`. Nothing is started or contacted yet.
     pub fn make_backend(&self, name: &str) -> Result<Arc<dyn Backend>, Error> {
         match name {
-            "wasm" => Ok(Arc::new(backend::wasm::Wasm::new())),
+            "wasm" => Ok(Arc::new(self.wasm.backend())),
             #[cfg(feature = "docker")]
             "docker" => Ok(Arc::new(backend::docker::Docker::new(self.docker.clone())?)),
             #[cfg(feature = "azure")]

@@ -8,7 +8,12 @@ use tokio::sync::Semaphore;
 use super::{
     AlertSink, Approver, Budget, Dispatcher, NamedBackend, Policy, Shared, alert::to_standard_error,
 };
-use crate::{Error, Limits, audit, backend::Backend, text::quote, workspace::remove_leftovers};
+use crate::{
+    Error, Limits, audit,
+    backend::{Backend, wasm::Wasm},
+    text::quote,
+    workspace::remove_leftovers,
+};
 
 pub(crate) const DEFAULT_CONCURRENCY: usize = 64;
 pub(crate) const DEFAULT_APPROVAL_TIMEOUT: Duration = Duration::from_secs(15 * 60);
@@ -149,7 +154,7 @@ impl DispatcherBuilder {
     /// Checks the settings, opens the audit log, and removes the temporary directories of killed hosts.
     pub fn build(mut self) -> Result<Dispatcher, Error> {
         if self.backends.is_empty() {
-            return Err(Error::Config("the dispatcher has no backend".into()));
+            self = self.backend(Wasm::new());
         }
         self.check_backends()?;
         self.check_policy()?;
