@@ -2,7 +2,7 @@
 
 use rustix::fs::FileType;
 
-use super::{DESCRIPTORS, Place, Stat, host_path, joined};
+use super::{DESCRIPTORS, Place, Stat, careful_options, joined};
 use crate::backend::wasm::kernel::{
     Caller, Kernel, Pid,
     abi::{Errno, mode},
@@ -162,15 +162,8 @@ impl Kernel {
             }
             let handle = self.host_handle()?.holding(&self.memory, READER_BYTES)?;
             let (directory, name) = self.fs.writable(path)?;
-            let opened = if name == host_path(b"") {
-                None
-            } else {
-                Some(directory.open_dir(name)?)
-            };
-            listing.reader = Some((
-                rustix::fs::Dir::read_from(opened.as_ref().unwrap_or(directory))?,
-                handle,
-            ));
+            let opened = directory.open_with(name, careful_options().read(true))?;
+            listing.reader = Some((rustix::fs::Dir::new(opened)?, handle));
         }
         let has_fifos = self
             .fs
