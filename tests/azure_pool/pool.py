@@ -7,7 +7,7 @@ import re
 import time
 import uuid
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -176,7 +176,7 @@ def store(request: Request, directory: Path) -> Path:
 
 
 def modified(path: Path) -> str:
-    return datetime.fromtimestamp(path.lstat().st_mtime, timezone.utc).isoformat()
+    return datetime.fromtimestamp(path.lstat().st_mtime).astimezone().isoformat()
 
 
 def describe(path: Path, data: Path) -> object:

@@ -48,6 +48,8 @@ macro_rules! contract {
     };
 }
 
+#[cfg(feature = "shell")]
+contract!(wasm, Some((crate::backends::rig::backend("wasm", ""), ())));
 contract!(
     local,
     Some((crate::backends::rig::backend("local", ""), ()))

@@ -4,6 +4,8 @@
 mod azure;
 #[cfg(feature = "azure")]
 mod azure_faults;
+#[cfg(all(feature = "docker", feature = "azure"))]
+mod carry;
 #[cfg(all(feature = "cli", feature = "docker", feature = "azure"))]
 mod command;
 mod contract;
