@@ -88,7 +88,14 @@ impl OutputSink for Capture {
         if let Some(open) = &mut *self.0.lock() {
             for piece in bytes.chunks(PIECE_BYTES) {
                 let text = open.channel(stream).decode(piece);
-                open.push(stream, &text, false);
+                // Split where the limit falls, so that streaming stops there and not at the piece's end.
+                let mut rest = text.as_str();
+                while !rest.is_empty() {
+                    let end = open.both.room().map_or(rest.len(), |room| room + 1);
+                    let part;
+                    (part, rest) = rest.split_at(rest.ceil_char_boundary(end));
+                    open.push(stream, part, false);
+                }
             }
         }
     }
@@ -184,8 +191,13 @@ impl HeadAndTail {
         self.tail.drain(..excess);
     }
 
+    /// How much more fits without a cut; `None` once there is one.
+    fn room(&self) -> Option<usize> {
+        self.limit.checked_sub(usize::try_from(self.total).ok()?)
+    }
+
     fn is_cut(&self) -> bool {
-        self.total > self.limit as u64
+        self.room().is_none()
     }
 
     fn into_text(mut self) -> String {

@@ -3,6 +3,7 @@
 mod audit;
 mod run;
 mod terminal;
+mod wasm;
 
 use std::{
     fs,
