@@ -9,3 +9,4 @@ mod config;
 mod dispatch;
 mod input;
 mod support;
+mod wasm;

@@ -83,10 +83,15 @@ def _reachable(start: str, imports: dict[str, set[str]]) -> tuple[str, ...]:
         name = pending.pop()
         if name in _modules and name not in found:
             found.add(name)
-            # An alias, such as collections.abc, is put in place by its package.
-            aliases = [alias for alias in _modules if alias.startswith(f"{name}.") and _modules[alias].__name__ != alias]
-            pending += [name.rpartition(".")[0], *imports.get(name, ()), *aliases]
+            planted = [other for other in _modules if other.startswith(f"{name}.") and _is_planted(other)]
+            pending += [name.rpartition(".")[0], *imports.get(name, ()), *planted]
     return tuple(sorted(found))
+
+
+def _is_planted(name: str) -> bool:
+    """Whether a package put this entry in sys.modules itself, as with collections.abc and pyexpat.errors."""
+    spec = getattr(_modules[name], "__spec__", None)
+    return spec is None or spec.name != name
 
 
 def _reveal(wanted: str) -> ModuleType | None:
