@@ -37,7 +37,8 @@ _listings: dict[str, tuple[int, set[str]]] = {}
 
 def load_and_hide() -> None:
     """Import MODULES, then take them out of sight."""
-    at_start = {name for name in sys.modules if not name.startswith("_fumehood")}
+    loaded = list(sys.modules)
+    at_start = loaded[: loaded.index("_fumehood")]
     imports = _import_all()
     sys.modules["atexit"].unregister(sys.modules["logging"].shutdown)
     _modules.update({name: sys.modules.pop(name) for name in list(sys.modules) if name not in at_start})
@@ -55,7 +56,16 @@ def load_and_hide() -> None:
 def _import_all() -> dict[str, set[str]]:
     """Returns the names that each module imported as it loaded."""
     imports: dict[str, set[str]] = {}
-    real_import = builtins.__import__
+    loading = [""]
+    real_import, real_load = builtins.__import__, vars(_frozen_importlib)["_find_and_load"]
+
+    def noting_load(name: str, importer: object) -> object:
+        imports.setdefault(loading[-1], set()).add(name)
+        loading.append(name)
+        try:
+            return real_load(name, importer)
+        finally:
+            loading.pop()
 
     def noting_import(
         name: str,
@@ -66,14 +76,13 @@ def _import_all() -> dict[str, set[str]]:
     ) -> ModuleType:
         module = real_import(name, names, local_names, parts or (), level)
         target = module.__name__ if level else name
-        importer = str(sys._getframe(1).f_globals.get("__name__"))
-        imports.setdefault(importer, set()).update([target], (f"{target}.{part}" for part in parts or ()))
+        imports.setdefault(loading[-1], set()).update([target], (f"{target}.{part}" for part in parts or ()))
         return module
 
-    vars(builtins)["__import__"] = noting_import
+    vars(builtins)["__import__"], vars(_frozen_importlib)["_find_and_load"] = noting_import, noting_load
     for name in MODULES:
         real_import(name)
-    vars(builtins)["__import__"] = real_import
+    vars(builtins)["__import__"], vars(_frozen_importlib)["_find_and_load"] = real_import, real_load
     return imports
 
 
