@@ -1,6 +1,7 @@
 //! The configuration file, which every front end reads the same way.
 
 mod backends;
+mod overrides;
 
 use std::{
     collections::BTreeMap,
@@ -118,23 +119,21 @@ impl Config {
     }
 
     fn read(path: &Path) -> Result<Self, Box<dyn std::error::Error>> {
-        let mut bytes = Vec::new();
-        let file = File::open(path)?;
-        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-        if bytes.len() as u64 > MAX_FILE_BYTES {
-            return Err("it is larger than the limit of 1 MiB".into());
-        }
-        let mut config = Self::parse(&decode(&bytes)?)?;
+        Ok(Self::parse(&read_text(path)?)?.anchored_at(path)?)
+    }
+
+    /// Notes that the settings are those of the file at `path`, where their relative paths start.
+    fn anchored_at(mut self, path: &Path) -> std::io::Result<Self> {
         let origin = std::path::absolute(path)?;
         let base = origin.parent().unwrap_or(&origin);
-        for path in config.paths_mut() {
+        for path in self.paths_mut() {
             *path = match (path.strip_prefix("~"), env::home_dir()) {
                 (Ok(rest), Some(home)) => home.join(rest),
                 _ => base.join(&path),
             };
         }
-        config.origin = Some(origin);
-        Ok(config)
+        self.origin = Some(origin);
+        Ok(self)
     }
 
     /// Reads TOML text. An unknown key is an error.
@@ -198,6 +197,16 @@ impl Config {
             None => SessionOptions::new(),
         }
     }
+}
+
+fn read_text(path: &Path) -> Result<String, Box<dyn std::error::Error>> {
+    let mut bytes = Vec::new();
+    let file = File::open(path)?;
+    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err("it is larger than the limit of 1 MiB".into());
+    }
+    Ok(decode(&bytes)?)
 }
 
 /// The parser's own message quotes the line, which may hold a secret. This names it, and what is hard to see.

@@ -1,0 +1,43 @@
+//! Settings from a host in another language, laid over those of a file.
+
+use std::path::Path;
+
+use toml::{Table, Value};
+
+use super::{Config, read_text};
+use crate::{Error, text::visible};
+
+impl Config {
+    /// The settings of `file`, or the defaults, overridden key by key by a JSON object of the file's shape.
+    ///
+    /// Relative paths start from the file's directory, so those in `json` are best made absolute.
+    pub fn load_with(file: Option<&Path>, json: &str) -> Result<Self, Error> {
+        let merged = || -> Result<Self, Box<dyn std::error::Error>> {
+            let mut settings = match file {
+                Some(path) => read_text(path)?.parse()?,
+                None => Table::new(),
+            };
+            merge(&mut settings, serde_json::from_str(json)?);
+            let config: Self = settings.try_into()?;
+            Ok(match file {
+                Some(path) => config.anchored_at(path)?,
+                None => config,
+            })
+        };
+        // The file's own faults are told by line, and without quoting it.
+        file.map(Self::load).transpose()?;
+        merged().map_err(|error| {
+            let why = error.to_string().trim().replace('\n', " ");
+            Error::Config(format!("cannot use the settings: {}", visible(&why)))
+        })
+    }
+}
+
+fn merge(settings: &mut Table, overrides: Table) {
+    for (key, value) in overrides {
+        match (settings.get_mut(&key), value) {
+            (Some(Value::Table(section)), Value::Table(inner)) => merge(section, inner),
+            (_, value) => drop(settings.insert(key, value)),
+        }
+    }
+}
