@@ -28,6 +28,8 @@ mod digest;
 mod dispatch;
 mod error;
 mod limits;
+#[cfg(feature = "mcp")]
+mod mcp;
 pub mod text;
 mod units;
 mod workspace;

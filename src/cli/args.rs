@@ -31,6 +31,9 @@ pub(super) enum Command {
     Prepare(PrepareArgs),
     /// Say which backends are usable, and how to mend the others
     Doctor(Settings),
+    /// Serve a sandbox to an MCP client, over standard input and output
+    #[cfg(feature = "mcp")]
+    Mcp(super::mcp::McpArgs),
 }
 
 #[derive(Debug, Args)]

@@ -4,6 +4,8 @@ mod args;
 mod audit;
 mod doctor;
 mod input;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod prepare;
 mod printer;
 mod run;
@@ -55,6 +57,8 @@ fn execute(command: Command) -> anyhow::Result<u8> {
     match command {
         Command::Run(args) => block_on(run::run(args)),
         Command::Audit(command) => audit::run(command),
+        #[cfg(feature = "mcp")]
+        Command::Mcp(args) => block_on(mcp::run(args)),
         Command::Prepare(args) => block_on(prepare::run(args)),
         Command::Doctor(settings) => block_on(doctor::run(settings)),
     }

@@ -23,7 +23,7 @@ pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
     let printer = Printer::start()?;
     let alerts = printer.clone();
     let dispatcher = config
-        .builder_without_backend(approver(args.yes))?
+        .builder_without_backend(approver(args.yes, TerminalApprover))?
         .named_backend(&config.backend, make_backend(&config, &config.backend)?)
         .alerts(move |alert: &Alert| alerts.say(alert))
         .build()?;
@@ -65,12 +65,13 @@ pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
     Ok(report.exit_code)
 }
 
-fn approver(yes: bool) -> Arc<dyn Approver> {
+/// The standing approval of `--yes`, or else `ask`.
+pub(super) fn approver(yes: bool, ask: impl Approver + 'static) -> Arc<dyn Approver> {
     if yes {
         let approve = |_| async { Decision::approve(Decider::standing("--yes")) };
         Arc::new(approve_with_async(approve))
     } else {
-        Arc::new(TerminalApprover)
+        Arc::new(ask)
     }
 }
 
@@ -87,7 +88,7 @@ fn epilogue(outcome: &Outcome) -> String {
 }
 
 /// The first Ctrl-C or termination signal cancels in good order; a second ends the process at once.
-fn cancel_on_signal() -> io::Result<CancellationToken> {
+pub(super) fn cancel_on_signal() -> io::Result<CancellationToken> {
     const INTERRUPTED: i32 = 130;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;

@@ -38,7 +38,12 @@ impl Session {
     /// Reads a regular file of the work directory, no larger than the disk limit. A link that leads out of
     /// the directory is refused.
     pub async fn download(&mut self, name: &str) -> Result<Vec<u8>, Error> {
-        let (target, limit) = (relative_name(name).map_err(Error::File)?, self.limits.disk);
+        self.download_within(name, self.limits.disk).await
+    }
+
+    /// [`Session::download`], refusing a file of more than `limit` bytes.
+    pub(crate) async fn download_within(&self, name: &str, limit: u64) -> Result<Vec<u8>, Error> {
+        let target = relative_name(name).map_err(Error::File)?;
         self.on_disk(move |workspace| workspace.read_file(&target, limit))
             .await
             .map_err(|error| Error::File(format!("cannot read {}: {error}", quote(name))))

@@ -9,6 +9,19 @@ const SOURCE: &str = "init_command";
 const MAX_QUOTED_OUTPUT: usize = 1024;
 
 impl Session {
+    /// [`Session::preview`] for the init command, if it is due before the next block.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn preview_init(&self) -> Option<super::Request> {
+        let command = self.backend.backend.init_command();
+        let command = Block::new(Language::Sh, command.filter(|_| !self.is_initialised)?);
+        let options = RunOptions {
+            source: Some(SOURCE.to_owned()),
+            is_operators: true,
+            ..RunOptions::new()
+        };
+        self.preview(&command, &options)
+    }
+
     /// Runs the init command if it is due before `block`. If it does not succeed, says why `block` cannot run.
     pub(super) async fn initialise(
         &mut self,

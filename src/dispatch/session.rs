@@ -88,6 +88,18 @@ impl Session {
         &self.limits
     }
 
+    /// How long the approver may stay silent.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn approval_timeout(&self) -> std::time::Duration {
+        self.shared.policy.approval_timeout
+    }
+
+    /// The backend, to describe while the session is busy.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn shared_backend(&self) -> Arc<dyn crate::backend::Backend> {
+        self.backend.backend.clone()
+    }
+
     /// Why the session is halted, if it is.
     pub fn halt(&self) -> Option<&str> {
         self.halt.as_deref()

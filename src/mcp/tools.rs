@@ -1,0 +1,92 @@
+//! What the model is told about the tools. None of them takes a setting.
+
+use std::{sync::Arc, time::Duration};
+
+use rmcp::{
+    model::{JsonObject, Tool, ToolAnnotations},
+    schemars::JsonSchema,
+};
+
+use super::{
+    files::{File, ListFiles, Listing, Read, ReadFile, WriteFile},
+    run::{Ran, Restart, Restarted, RunCode},
+};
+use crate::{Limits, Session, backend::Backend};
+
+pub(super) const RUN_CODE: &str = "run_code";
+pub(super) const WRITE_FILE: &str = "write_file";
+pub(super) const READ_FILE: &str = "read_file";
+pub(super) const LIST_FILES: &str = "list_files";
+pub(super) const RESTART: &str = "restart";
+
+/// A first start compiles the guests, and clients give up on a server that is slow to list its tools.
+const PATIENCE: Duration = Duration::from_secs(8);
+
+/// Describes the tools without waiting for the session, which may be running a block.
+pub(super) struct Catalogue {
+    backend: Arc<dyn Backend>,
+    limits: Limits,
+}
+
+impl Catalogue {
+    pub fn of(session: &Session) -> Self {
+        Self {
+            backend: session.shared_backend(),
+            limits: session.limits().clone(),
+        }
+    }
+
+    pub async fn tools(&self) -> Vec<Tool> {
+        let described = tokio::time::timeout(PATIENCE, self.backend.describe(&self.limits));
+        let sandbox = match described.await {
+            Ok(Ok(description)) => description,
+            Ok(Err(error)) => format!("The sandbox is unavailable: {error}"),
+            Err(_) => "The sandbox is still being prepared, so the first call will be slow.".into(),
+        };
+        let run_code = format!(
+            "Runs a Python or shell script in the work directory and returns what it prints. PNG, JPEG, GIF \
+             and WebP files that it saves there come back as images. If a script is denied, do not send it \
+             again.\n\n{sandbox}"
+        );
+        let reads = ToolAnnotations::new().read_only(true).open_world(false);
+        let replaces = ToolAnnotations::new().idempotent(true).open_world(false);
+        // The other backends can be given a network.
+        let runs = ToolAnnotations::new().open_world(self.backend.name() != "wasm");
+        vec![
+            tool::<RunCode, Ran>(RUN_CODE, &run_code, runs),
+            tool::<WriteFile, File>(
+                WRITE_FILE,
+                "Creates or replaces a file in the work directory, with any directories above it.",
+                replaces.clone(),
+            ),
+            tool::<ReadFile, Read>(
+                READ_FILE,
+                "Reads a file of the work directory: as text, as an image, or else as base64. A long file \
+                 comes in parts.",
+                reads.clone(),
+            ),
+            tool::<ListFiles, Listing>(
+                LIST_FILES,
+                "Lists the files of the work directory and its subdirectories.",
+                reads,
+            ),
+            tool::<Restart, Restarted>(
+                RESTART,
+                "Clears the sandbox's state and its files, except those in a work directory that the user \
+                 chose. It does not lift a halt.",
+                replaces,
+            ),
+        ]
+    }
+}
+
+fn tool<Input: JsonSchema + 'static, Output: JsonSchema + 'static>(
+    name: &'static str,
+    description: &str,
+    annotations: ToolAnnotations,
+) -> Tool {
+    Tool::new(name, description.to_owned(), JsonObject::new())
+        .with_input_schema::<Input>()
+        .with_output_schema::<Output>()
+        .annotate(annotations)
+}
