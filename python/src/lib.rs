@@ -1,1 +1,61 @@
-//! py
+//! The native half of the Python package.
+//!
+//! No thread of ours ever enters the interpreter. Work runs on a tokio runtime and posts to a [`call::Call`],
+//! which Python waits on as a file descriptor. So one mechanism serves blocking and asyncio callers, callbacks
+//! run where the caller is, and the interpreter can exit at any moment.
+
+mod call;
+mod dispatcher;
+mod failure;
+mod process;
+mod question;
+mod session;
+
+use std::ffi::OsString;
+
+use fumehood::{Block, Language};
+use pyo3::prelude::*;
+
+use crate::failure::Failure;
+
+/// Runs the `fumehood` command.
+#[pyfunction]
+fn main(py: Python<'_>, args: Vec<OsString>) -> u8 {
+    py.detach(|| fumehood::cli::main(args))
+}
+
+#[pyfunction]
+fn wrap_untrusted(text: &str) -> String {
+    fumehood::text::wrap_untrusted(text)
+}
+
+/// Fails unless `name` is a language or one of its aliases.
+#[pyfunction]
+fn check_language(name: &str) -> Result<(), Failure> {
+    name.parse::<Language>()?;
+    Ok(())
+}
+
+/// The valid name on the code's `# filename:` line, if there is one.
+#[pyfunction]
+fn declared_filename(code: &str) -> Option<String> {
+    let block = Block::new(Language::Python, code);
+    block.filename().map(str::to_owned)
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{
+        call::{Call, CancellationToken},
+        check_language, declared_filename,
+        dispatcher::Dispatcher,
+        main,
+        question::{Review, TokenRequest},
+        session::Session,
+        wrap_untrusted,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,55 @@
+"""Runs the code blocks that language models write: sandboxed, approved and recorded.
+
+A Dispatcher holds an approver, an audit log and the backends. Each conversation gets a Session, which runs blocks.
+"""
+
+from ._approval import Approver, Decision, Request, approve_all, ask_on_terminal
+from ._dispatcher import Dispatcher
+from ._errors import (
+    AuditError,
+    BackendUnavailableError,
+    CancelledError,
+    ClosedError,
+    ConfigError,
+    Error,
+    FileError,
+    ForkError,
+    HaltedError,
+    InputError,
+)
+from ._native import VERSION as __version__
+from ._native import CancellationToken
+from ._results import Alert, Block, FileEntry, Outcome, Report, Status
+from ._session import Session
+from ._settings import Budget, Limits, Settings
+
+__all__ = [
+    "Alert",
+    "Approver",
+    "AuditError",
+    "BackendUnavailableError",
+    "Block",
+    "Budget",
+    "CancellationToken",
+    "CancelledError",
+    "ClosedError",
+    "ConfigError",
+    "Decision",
+    "Dispatcher",
+    "Error",
+    "FileEntry",
+    "FileError",
+    "ForkError",
+    "HaltedError",
+    "InputError",
+    "Limits",
+    "Outcome",
+    "Report",
+    "Request",
+    "Session",
+    "Settings",
+    "Status",
+    "__version__",
+    "approve_all",
+    "ask_on_terminal",
+]

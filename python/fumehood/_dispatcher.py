@@ -1,0 +1,97 @@
+"""The only way to a backend."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._approval import Approver, approve_all, question_for
+from ._calls import Callbacks, Question, require_plain
+from ._errors import of_kind
+from ._session import Session
+from ._settings import AccessToken, Limits, Settings, StrPath, absolute, encode, parse_limits
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_TOKEN_PATIENCE = 60.0
+
+
+class Dispatcher:
+    """Stands in front of the backends, so that nothing runs unapproved or unrecorded.
+
+    Make one and share it between threads and tasks. The keyword arguments are those of `Settings`.
+    """
+
+    def __init__(self, approver: Approver, **settings: Unpack[Settings]) -> None:
+        if not callable(approver):
+            raise TypeError("approver must be a function, such as fumehood.ask_on_terminal or fumehood.approve_all")
+        self._approver = approver
+        self._on_alert = settings.pop("on_alert", None)
+        require_plain("on_alert", self._on_alert)
+        self._credential = settings.pop("azure_credential", None)
+        file = settings.pop("config", None)
+        if (audit_log := settings.pop("audit_log", None)) is not None:
+            settings["audit"] = {**settings.get("audit", {}), "path": audit_log}
+        others: list[str] = []
+        if isinstance(names := settings.get("backend"), list | tuple):
+            if not names:
+                raise of_kind("config", "`backend` must name at least one backend")
+            settings["backend"], *others = names
+        self._native = _native.Dispatcher(
+            file=None if file is None else absolute(file),
+            settings=encode(settings),
+            other_backends=others,
+            approves_all=approver is approve_all,
+            has_credential=self._credential is not None,
+        )
+
+    def session(
+        self,
+        *,
+        backend: str | None = None,
+        work_dir: StrPath | None = None,
+        limits: Limits | None = None,
+        source: str | None = None,
+    ) -> Session:
+        """A session for one conversation. It costs nothing until it is used.
+
+        `backend` is one of `backends`. A `work_dir` is kept afterwards; without one the session has a temporary
+        one. `limits` override the dispatcher's one by one. `source` names who sends the code.
+        """
+        session = self._native.session(
+            backend,
+            None if work_dir is None else absolute(work_dir),
+            encode({"limits": {**self.limits, **limits}}) if limits else None,
+            source,
+        )
+        return Session(session, Callbacks(session.id, self._to_question, self._on_alert))
+
+    @property
+    def backends(self) -> list[str]:
+        """The backends that sessions can choose, the default first."""
+        return self._native.backends
+
+    @property
+    def limits(self) -> Limits:
+        """The limits of a session that sets none, in seconds and bytes."""
+        return parse_limits(self._native.limits)
+
+    @property
+    def audit_log(self) -> Path:
+        """The real path of the audit log."""
+        return self._native.audit_log
+
+    def _to_question(self, need: _native.Review | _native.TokenRequest) -> Question:
+        if isinstance(need, _native.Review):
+            return question_for(self._approver, need, self._native.approval_timeout)
+
+        def give(token: AccessToken) -> None:
+            need.give(token.token, int(token.expires_on))
+
+        credential: Any = self._credential
+        return Question(lambda scope: credential.get_token(scope), need.scope, give, need.fail, _TOKEN_PATIENCE)
+
+    def __repr__(self) -> str:
+        return f"<fumehood.Dispatcher backends={self.backends} audit_log={str(self.audit_log)!r}>"

@@ -1,0 +1,64 @@
+"""Failures that leave nothing to run or no way to run it. A block that fails is an Outcome instead."""
+
+
+class Error(Exception):
+    """The base of fumehood's exceptions. `kind` is the name that `fumehood run --json` gives the failure."""
+
+    kind = "internal"
+
+
+class InputError(Error, ValueError):
+    """The language is unknown, or a reply is too large or holds nothing to run."""
+
+
+class ConfigError(Error, ValueError):
+    """A setting is wrong, or unsafe together with another."""
+
+
+class BackendUnavailableError(Error):
+    """The backend cannot be reached or has failed. The session is halted."""
+
+
+class AuditError(Error):
+    """The audit log cannot be written."""
+
+
+class FileError(Error):
+    """An upload, a download, a listing or a clean-up failed."""
+
+
+class HaltedError(Error):
+    """The session waits for its operator."""
+
+
+class ClosedError(Error):
+    """The session is closed."""
+
+
+class CancelledError(Error):
+    """The call was cancelled while it waited behind another call to the same session."""
+
+
+class ForkError(Error):
+    """This process is a fork of one that had already made a Dispatcher."""
+
+
+_CLASSES: dict[str, type[Error]] = {
+    "input": InputError,
+    "unknown_language": InputError,
+    "no_runnable_block": InputError,
+    "config": ConfigError,
+    "backend_unavailable": BackendUnavailableError,
+    "audit": AuditError,
+    "file": FileError,
+    "halted": HaltedError,
+    "closed": ClosedError,
+    "cancelled": CancelledError,
+    "forked": ForkError,
+}
+
+
+def of_kind(kind: str, message: str) -> Error:
+    error = _CLASSES.get(kind, Error)(message)
+    error.kind = kind
+    return error

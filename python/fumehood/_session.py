@@ -1,0 +1,220 @@
+"""One conversation's share of a dispatcher."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import dataclasses
+import json
+import os
+import sys
+import weakref
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict
+
+from . import _native
+from ._calls import Callbacks, OutputCallback, require_plain, wait
+from ._errors import Error, ForkError
+from ._results import Block, FileEntry, Outcome, Report, parse_listing, parse_report
+from ._settings import Limits, parse_limits
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+_Start = Callable[[], _native.Call]
+
+
+class RunOptions(TypedDict, total=False):
+    """The keyword arguments of the calls that run blocks."""
+
+    source: str | None
+    """Who sent the code, for the prompt, the record and the list of allowed sources."""
+    on_output: OutputCallback | None
+    """Takes the stream's name and cleaned text, as it is written."""
+    cancel: _native.CancellationToken | None
+
+
+class Session:
+    """A work directory and a place on one backend, where blocks run one at a time. See `Dispatcher.session`.
+
+    Files last from block to block. Every call that waits has an asyncio twin, whose name starts with `a`.
+    """
+
+    def __init__(self, native: _native.Session, callbacks: Callbacks) -> None:
+        self._native = native
+        self._callbacks = callbacks
+        _open[native.id] = self
+
+    def run(self, code: str, language: str = "python", **options: Unpack[RunOptions]) -> Outcome:
+        """Runs one block, if it is approved. A block that fails, or is denied or rejected, raises nothing."""
+        return self.run_all([Block(code, language)], **options).blocks[0]
+
+    async def arun(self, code: str, language: str = "python", **options: Unpack[RunOptions]) -> Outcome:
+        return (await self.arun_all([Block(code, language)], **options)).blocks[0]
+
+    def run_all(self, blocks: Iterable[Block], **options: Unpack[RunOptions]) -> Report:
+        """Runs `blocks` in order. After the first that fails, the rest are skipped."""
+        return parse_report(wait(*self._plan(partial(self._native.run_all, list(blocks)), **options)))
+
+    async def arun_all(self, blocks: Iterable[Block], **options: Unpack[RunOptions]) -> Report:
+        return parse_report(await self._await(*self._plan(partial(self._native.run_all, list(blocks)), **options)))
+
+    def run_reply(self, reply: str, **options: Unpack[RunOptions]) -> Report:
+        """Runs the fenced blocks of a model's Markdown reply, as `run_all` does."""
+        return parse_report(wait(*self._plan(partial(self._native.run_reply, reply), **options)))
+
+    async def arun_reply(self, reply: str, **options: Unpack[RunOptions]) -> Report:
+        return parse_report(await self._await(*self._plan(partial(self._native.run_reply, reply), **options)))
+
+    def upload(self, name: str | os.PathLike[str], contents: bytes | str) -> None:
+        """Writes a file into the work directory, and records its name and hash. Text is written as UTF-8."""
+        self._wait(self._upload(name, contents))
+
+    async def aupload(self, name: str | os.PathLike[str], contents: bytes | str) -> None:
+        await self._await(self._upload(name, contents))
+
+    def download(self, name: str | os.PathLike[str]) -> bytes:
+        """Reads a file of the work directory. A link that leads out of it is refused."""
+        return self._wait(partial(self._native.download, os.fspath(name)))
+
+    async def adownload(self, name: str | os.PathLike[str]) -> bytes:
+        return await self._await(partial(self._native.download, os.fspath(name)))
+
+    def list_files(self) -> list[FileEntry]:
+        """The regular files of the work directory and its subdirectories, sorted by name."""
+        return parse_listing(self._wait(self._native.list_files))
+
+    async def alist_files(self) -> list[FileEntry]:
+        return parse_listing(await self._await(self._native.list_files))
+
+    def work_dir(self) -> Path:
+        """The host's path to the work directory, which is made now if need be. A temporary one changes at restart."""
+        while (path := self._native.work_dir) is None:
+            self._wait(self._native.find_work_dir)
+        return path
+
+    async def awork_dir(self) -> Path:
+        while (path := self._native.work_dir) is None:
+            await self._await(self._native.find_work_dir)
+        return path
+
+    def describe(self) -> str:
+        """The sandbox's description, for a model's prompt."""
+        return str(json.loads(self._wait(self._native.describe)))
+
+    async def adescribe(self) -> str:
+        return str(json.loads(await self._await(self._native.describe)))
+
+    def start(self) -> None:
+        """Makes the backend ready now, which otherwise happens once the first block is approved."""
+        self._wait(self._native.start)
+
+    async def astart(self) -> None:
+        await self._await(self._native.start)
+
+    def restart(self) -> None:
+        """Clears the backend's state and all files but those in a supplied work directory. A halt stays."""
+        self._wait(self._native.restart)
+
+    async def arestart(self) -> None:
+        await self._await(self._native.restart)
+
+    def carry_to(self, backend: str) -> None:
+        """Goes on in another of the dispatcher's backends, with the same work directory."""
+        self._wait(partial(self._native.carry_to, backend))
+
+    async def acarry_to(self, backend: str) -> None:
+        await self._await(partial(self._native.carry_to, backend))
+
+    def resume(self) -> None:
+        """Lifts a halt. This is the operator's call: never offer it to a model."""
+        self._wait(self._native.resume)
+
+    async def aresume(self) -> None:
+        await self._await(self._native.resume)
+
+    def close(self) -> None:
+        """Cancels any running block, releases the backend's resources and removes the temporary directories."""
+        with contextlib.suppress(ForkError):  # The session is the parent's to close.
+            self._wait(self._native.close)
+        _open.pop(self.id, None)
+
+    async def aclose(self) -> None:
+        with contextlib.suppress(ForkError):
+            await self._await(self._native.close)
+        _open.pop(self.id, None)
+
+    @property
+    def id(self) -> str:
+        """The identifier in records and alerts."""
+        return self._native.id
+
+    @property
+    def backend(self) -> str:
+        return self._native.backend
+
+    @property
+    def limits(self) -> Limits:
+        """The limits of each block, in seconds and bytes."""
+        return parse_limits(self._native.limits)
+
+    @property
+    def halt(self) -> str | None:
+        """Why the session is halted, if it is, as of the last call that ended."""
+        return self._native.halt
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+    def __repr__(self) -> str:
+        return f"<fumehood.Session {self.id}>"
+
+    def _upload(self, name: str | os.PathLike[str], contents: bytes | str) -> _Start:
+        if not isinstance(contents, bytes):
+            contents = contents.encode() if isinstance(contents, str) else bytes(memoryview(contents))
+        return partial(self._native.upload, os.fspath(name), contents)
+
+    def _plan(
+        self,
+        run: Callable[[str | None, bool, _native.CancellationToken | None], _native.Call],
+        **options: Unpack[RunOptions],
+    ) -> tuple[_Start, Callbacks]:
+        source, cancel = options.pop("source", None), options.pop("cancel", None)
+        on_output = options.pop("on_output", None)
+        if options:
+            raise TypeError(f"unexpected keyword argument {next(iter(options))!r}; limits are set for the session")
+        require_plain("on_output", on_output)
+        callbacks = self._callbacks if on_output is None else dataclasses.replace(self._callbacks, on_output=on_output)
+        return partial(run, source, on_output is not None, cancel), callbacks
+
+    def _wait(self, start: _Start) -> bytes:
+        return wait(start, self._callbacks)
+
+    async def _await(self, start: _Start, callbacks: Callbacks | None = None) -> bytes:
+        from . import _async_calls
+
+        return await _async_calls.wait(start, callbacks or self._callbacks)
+
+
+_open: weakref.WeakValueDictionary[str, Session] = weakref.WeakValueDictionary()
+
+
+@atexit.register
+def _close_open_sessions() -> None:
+    for reference in _open.valuerefs():
+        try:
+            if session := reference():
+                session.close()
+        except Error as error:
+            print(f"fumehood: {error}", file=sys.stderr)

@@ -1,0 +1,187 @@
+//! One operation in progress, and what it has to tell Python.
+
+use std::{
+    collections::VecDeque,
+    io::{self, PipeReader, PipeWriter, Read, Write},
+    os::fd::{AsRawFd, RawFd},
+    sync::Arc,
+};
+
+use fumehood::{Alert, Stream};
+use parking_lot::Mutex;
+use pyo3::{IntoPyObjectExt, prelude::*};
+use serde::Serialize;
+
+use crate::{
+    failure::Failure,
+    process::{Owned, runtime},
+    question::{Review, TokenRequest},
+};
+
+tokio::task_local! {
+    /// How a dispatcher's approver, alert sink and token provider find the call that they serve.
+    static CURRENT: Arc<Mailbox>;
+}
+
+/// JSON, or a file's contents.
+pub type Answer = Result<Vec<u8>, Failure>;
+
+pub fn json(value: impl Serialize) -> Answer {
+    serde_json::to_vec(&value).map_err(Failure::internal)
+}
+
+pub enum Event {
+    Output(Stream, String),
+    Alert(Alert),
+    Review(Review),
+    Token(TokenRequest),
+    End(Answer),
+}
+
+impl Event {
+    fn into_python(self, py: Python<'_>) -> PyResult<(&'static str, Py<PyAny>)> {
+        Ok(match self {
+            Self::Output(Stream::Stdout, text) => ("stdout", text.into_py_any(py)?),
+            Self::Output(Stream::Stderr, text) => ("stderr", text.into_py_any(py)?),
+            Self::Alert(alert) => ("alert", json(alert)?.into_py_any(py)?),
+            Self::Review(review) => ("review", review.into_py_any(py)?),
+            Self::Token(request) => ("token", request.into_py_any(py)?),
+            Self::End(Ok(bytes)) => ("done", bytes.into_py_any(py)?),
+            Self::End(Err(failure)) => ("failed", PyErr::from(failure).into_py_any(py)?),
+        })
+    }
+}
+
+/// A queue whose pipe holds one byte exactly when the queue is not empty.
+pub struct Mailbox {
+    queue: Mutex<Queue>,
+    reader: PipeReader,
+    writer: PipeWriter,
+}
+
+#[derive(Default)]
+struct Queue {
+    events: VecDeque<Event>,
+    has_ended: bool,
+}
+
+impl Mailbox {
+    /// The mailbox of the call that this task serves.
+    pub fn current() -> Option<Arc<Self>> {
+        CURRENT.try_with(Arc::clone).ok()
+    }
+
+    pub fn post(&self, event: Event) {
+        let mut queue = self.queue.lock();
+        if queue.events.is_empty() {
+            // The pipe is empty and both its ends are open, so this neither waits nor fails.
+            let _ = (&self.writer).write_all(&[0]);
+        }
+        match (queue.events.back_mut(), event) {
+            (Some(Event::Output(last, held)), Event::Output(stream, text)) if *last == stream => {
+                held.push_str(&text);
+            }
+            (_, event) => queue.events.push_back(event),
+        }
+    }
+
+    fn take(&self) -> Option<Event> {
+        let mut queue = self.queue.lock();
+        let event = queue.events.pop_front()?;
+        if queue.events.is_empty() {
+            let _ = (&self.reader).read_exact(&mut [0]);
+        }
+        queue.has_ended |= matches!(event, Event::End(_));
+        Some(event)
+    }
+}
+
+/// Ends the call even if its task panics, so that Python never waits for ever.
+struct Ending(Arc<Mailbox>, Option<Answer>);
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        let panicked = || Err(Failure::internal("fumehood panicked; see standard error"));
+        let answer = self.1.take().unwrap_or_else(panicked);
+        self.0.post(Event::End(answer));
+    }
+}
+
+/// An operation on the runtime. Its descriptor is readable while `take` has an event to give.
+#[pyclass(frozen, module = "fumehood._native")]
+pub struct Call(Owned<(Arc<Mailbox>, fumehood::CancellationToken)>);
+
+impl Call {
+    /// Starts `work`, which must watch `cancel`.
+    pub fn start(
+        cancel: fumehood::CancellationToken,
+        work: impl Future<Output = Answer> + Send + 'static,
+    ) -> Result<Self, Failure> {
+        let runtime = runtime()?;
+        let (reader, writer) = io::pipe()
+            .map_err(|error| Failure::internal(format!("cannot make a pipe: {error}")))?;
+        let mailbox = Arc::new(Mailbox {
+            queue: Mutex::default(),
+            reader,
+            writer,
+        });
+        let ending = Ending(mailbox.clone(), None);
+        runtime.spawn(CURRENT.scope(mailbox.clone(), async move {
+            let mut ending = ending;
+            ending.1 = Some(work.await);
+        }));
+        Ok(Self(Owned::new((mailbox, cancel))))
+    }
+}
+
+#[pymethods]
+impl Call {
+    fn fileno(&self) -> Result<RawFd, Failure> {
+        Ok(self.0.get()?.0.reader.as_raw_fd())
+    }
+
+    fn take(&self, py: Python<'_>) -> PyResult<Option<(&'static str, Py<PyAny>)>> {
+        let event = self.0.get()?.0.take();
+        event.map(|event| event.into_python(py)).transpose()
+    }
+
+    /// Whether the last event has been taken. It is kept here, where no KeyboardInterrupt can lose it.
+    #[getter]
+    fn has_ended(&self) -> Result<bool, Failure> {
+        Ok(self.0.get()?.0.queue.lock().has_ended)
+    }
+
+    fn cancel(&self) -> Result<(), Failure> {
+        self.0.get()?.1.cancel();
+        Ok(())
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        let _ = self.cancel();
+    }
+}
+
+/// Stops the blocks that it was passed with. Any thread may cancel it.
+#[pyclass(frozen, module = "fumehood")]
+pub struct CancellationToken(pub fumehood::CancellationToken);
+
+#[pymethods]
+impl CancellationToken {
+    #[new]
+    fn new() -> Self {
+        Self(fumehood::CancellationToken::new())
+    }
+
+    /// Ends the blocks as cancelled, whether they are running or awaiting approval.
+    fn cancel(&self) {
+        self.0.cancel();
+    }
+
+    /// Whether `cancel` has been called.
+    #[getter]
+    fn cancelled(&self) -> bool {
+        self.0.is_cancelled()
+    }
+}

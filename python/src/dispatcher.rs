@@ -1,0 +1,141 @@
+//! Makes a dispatcher from Python's keyword arguments, which have the shape of the configuration file.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    path::PathBuf,
+    sync::{Arc, Once},
+};
+
+use fumehood::{
+    Alert, ApproveAll, Approver, Config, Limits, SessionOptions, backend::azure::Azure,
+};
+use pyo3::prelude::*;
+use serde_json::json;
+
+use crate::{
+    call::{Answer, Event, Mailbox, json},
+    failure::Failure,
+    process::{Owned, runtime},
+    question::Caller,
+    session::Session,
+};
+
+#[pyclass(frozen, module = "fumehood._native")]
+pub struct Dispatcher {
+    inner: Owned<fumehood::Dispatcher>,
+    defaults: SessionOptions,
+    /// In seconds.
+    #[pyo3(get)]
+    approval_timeout: f64,
+}
+
+#[pymethods]
+impl Dispatcher {
+    #[new]
+    #[pyo3(signature = (*, file, settings, other_backends, approves_all, has_credential))]
+    fn new(
+        py: Python<'_>,
+        file: Option<PathBuf>,
+        settings: &str,
+        other_backends: Vec<String>,
+        approves_all: bool,
+        has_credential: bool,
+    ) -> Result<Self, Failure> {
+        py.detach(|| {
+            let _context = runtime()?.enter();
+            let config = Config::load_with(file.as_deref(), settings)?;
+            // A standing approval needs no round trip to Python.
+            let approver: Arc<dyn Approver> = if approves_all {
+                Arc::new(ApproveAll)
+            } else {
+                Arc::new(Caller)
+            };
+            let mut builder = config.builder_without_backend(approver)?.alerts(post_alert);
+            for name in std::iter::once(&config.backend).chain(&other_backends) {
+                builder = match name.as_str() {
+                    "wasm" => {
+                        builder.backend(config.wasm.backend().on_progress(|_| explain_wait()))
+                    }
+                    "azure" if has_credential => {
+                        let options = config.azure.clone();
+                        builder.backend(Azure::with_token_provider(options, Arc::new(Caller))?)
+                    }
+                    _ => builder.named_backend(name, config.make_backend(name)?),
+                };
+            }
+            Ok(Self {
+                inner: Owned::new(builder.build()?),
+                defaults: config.session_options(),
+                approval_timeout: config.approval_timeout.as_secs_f64(),
+            })
+        })
+    }
+
+    fn session(
+        &self,
+        backend: Option<String>,
+        work_dir: Option<PathBuf>,
+        limits: Option<&str>,
+        source: Option<String>,
+    ) -> Result<Session, Failure> {
+        let mut options = self.defaults.clone();
+        if let Some(backend) = backend {
+            options = options.backend(backend);
+        }
+        if let Some(work_dir) = work_dir {
+            options = options.work_dir(work_dir);
+        }
+        if let Some(settings) = limits {
+            options = options.limits(Config::load_with(None, settings)?.limits);
+        }
+        if let Some(source) = source {
+            options = options.source(source);
+        }
+        Ok(Session::new(self.inner.get()?.session_with(options)?))
+    }
+
+    #[getter]
+    fn backends(&self) -> Result<Vec<&str>, Failure> {
+        Ok(self.inner.get()?.backends().collect())
+    }
+
+    #[getter]
+    fn audit_log(&self) -> Result<PathBuf, Failure> {
+        Ok(self.inner.get()?.audit_log().to_owned())
+    }
+
+    #[getter]
+    fn limits(&self) -> Answer {
+        limits_json(self.inner.get()?.limits())
+    }
+}
+
+fn post_alert(alert: &Alert) {
+    match Mailbox::current() {
+        Some(mailbox) => mailbox.post(Event::Alert(alert.clone())),
+        None => say(alert),
+    }
+}
+
+fn explain_wait() {
+    static SAID: Once = Once::new();
+    SAID.call_once(|| say("preparing the sandbox, once; `fumehood prepare` does this beforehand"));
+}
+
+fn say(line: impl Display) {
+    let _ = writeln!(io::stderr(), "fumehood: {line}");
+}
+
+pub fn limits_json(limits: &Limits) -> Answer {
+    json(json!({
+        "timeout": limits.timeout.as_secs_f64(),
+        "fuel": limits.fuel,
+        "memory": limits.memory,
+        "disk": limits.disk,
+        "files": limits.files,
+        "max_output": limits.max_output,
+        "processes": limits.processes,
+        "descriptors": limits.descriptors,
+    }))
+}

@@ -1,0 +1,260 @@
+//! A session that any thread may call. Calls take turns in the order that they reach it.
+
+use std::{path::PathBuf, sync::Arc};
+
+use fumehood::{Block, Limits, RunOptions};
+use pyo3::prelude::*;
+use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard};
+
+use crate::{
+    call::{Answer, Call, CancellationToken, Event, Mailbox, json},
+    dispatcher::limits_json,
+    failure::Failure,
+    process::Owned,
+};
+
+type Token = fumehood::CancellationToken;
+type Turn = OwnedMappedMutexGuard<Option<fumehood::Session>, fumehood::Session>;
+
+#[pyclass(frozen, module = "fumehood._native")]
+pub struct Session {
+    #[pyo3(get)]
+    id: String,
+    limits: Limits,
+    shared: Owned<Shared>,
+}
+
+#[derive(Clone)]
+struct Shared {
+    /// `None` once it is closed.
+    session: Arc<Mutex<Option<fumehood::Session>>>,
+    closing: Token,
+    /// What Python can read without waiting for a running block.
+    seen: Arc<parking_lot::Mutex<Seen>>,
+}
+
+struct Seen {
+    backend: String,
+    halt: Option<String>,
+    work_dir: Option<PathBuf>,
+}
+
+impl Shared {
+    async fn turn(&self, cancel: &Token) -> Result<Turn, Failure> {
+        let guard = tokio::select! {
+            biased;
+            guard = self.session.clone().lock_owned() => Some(guard),
+            () = cancel.cancelled() => None,
+        };
+        if self.closing.is_cancelled() {
+            return Err(closed());
+        }
+        let guard = guard.ok_or_else(cancelled)?;
+        OwnedMutexGuard::try_map(guard, Option::as_mut).map_err(|_| closed())
+    }
+}
+
+fn closed() -> Failure {
+    Failure::new("closed", "the session is closed")
+}
+
+fn cancelled() -> Failure {
+    Failure::new("cancelled", "the call was cancelled before it began")
+}
+
+/// The work of one call. It hands its turn back, so that what it changed can be noted.
+trait Work: Future<Output = (Answer, Turn)> + Send + 'static {}
+impl<F: Future<Output = (Answer, Turn)> + Send + 'static> Work for F {}
+
+fn answer<T: serde::Serialize>(result: Result<T, fumehood::Error>) -> Answer {
+    json(result?)
+}
+
+impl Session {
+    pub fn new(session: fumehood::Session) -> Self {
+        let seen = Seen {
+            backend: session.backend().to_owned(),
+            halt: None,
+            work_dir: None,
+        };
+        Self {
+            id: session.id().to_owned(),
+            limits: session.limits().clone(),
+            shared: Owned::new(Shared {
+                session: Arc::new(Mutex::new(Some(session))),
+                closing: Token::new(),
+                seen: Arc::new(seen.into()),
+            }),
+        }
+    }
+
+    /// Does `work` in its turn. Its token fires with `outer`, at the call's cancellation, and at close.
+    fn call<W: Work>(
+        &self,
+        outer: Option<&CancellationToken>,
+        work: impl FnOnce(Turn, Token) -> W + Send + 'static,
+    ) -> Result<Call, Failure> {
+        let shared = self.shared.get()?.clone();
+        let cancel = outer.map_or_else(Token::new, |outer| outer.0.child_token());
+        Call::start(cancel.clone(), async move {
+            let serve = async {
+                let turn = shared.turn(&cancel).await?;
+                let (answer, session) = work(turn, cancel.clone()).await;
+                let mut seen = shared.seen.lock();
+                seen.backend = session.backend().to_owned();
+                seen.halt = session.halt().map(str::to_owned);
+                answer
+            };
+            let cancel_at_close = async {
+                shared.closing.cancelled().await;
+                cancel.cancel();
+                std::future::pending().await
+            };
+            tokio::select! {
+                answer = serve => answer,
+                never = cancel_at_close => never,
+            }
+        })
+    }
+}
+
+fn run_options(cancel: Token, source: Option<String>, streams: bool) -> RunOptions {
+    let mut options = RunOptions::new().cancel(cancel);
+    if let Some(source) = source {
+        options = options.source(source);
+    }
+    match Mailbox::current().filter(|_| streams) {
+        Some(mailbox) => options
+            .on_output(move |stream, text| mailbox.post(Event::Output(stream, text.to_owned()))),
+        None => options,
+    }
+}
+
+#[pymethods]
+impl Session {
+    fn run_all(
+        &self,
+        blocks: Vec<(String, String)>,
+        source: Option<String>,
+        streams: bool,
+        cancel: Option<&CancellationToken>,
+    ) -> Result<Call, Failure> {
+        let blocks = (blocks.into_iter())
+            .map(|(code, language)| Ok(Block::new(language.parse()?, code)))
+            .collect::<Result<Vec<_>, Failure>>()?;
+        self.call(cancel, move |mut session, cancel| async move {
+            let options = run_options(cancel, source, streams);
+            (answer(session.run_all(blocks, &options).await), session)
+        })
+    }
+
+    fn run_reply(
+        &self,
+        reply: String,
+        source: Option<String>,
+        streams: bool,
+        cancel: Option<&CancellationToken>,
+    ) -> Result<Call, Failure> {
+        self.call(cancel, move |mut session, cancel| async move {
+            let options = run_options(cancel, source, streams);
+            (answer(session.run_reply(&reply, &options).await), session)
+        })
+    }
+
+    fn upload(&self, name: String, contents: &[u8]) -> Result<Call, Failure> {
+        let contents = contents.to_vec();
+        self.call(None, |mut session, _| async move {
+            (answer(session.upload(&name, contents).await), session)
+        })
+    }
+
+    fn download(&self, name: String) -> Result<Call, Failure> {
+        self.call(None, |mut session, _| async move {
+            (session.download(&name).await.map_err(Into::into), session)
+        })
+    }
+
+    fn list_files(&self) -> Result<Call, Failure> {
+        self.call(None, |mut session, _| async move {
+            (answer(session.list_files().await), session)
+        })
+    }
+
+    fn describe(&self) -> Result<Call, Failure> {
+        self.call(None, |session, cancel| async move {
+            let described = cancel.run_until_cancelled(session.describe()).await;
+            (described.ok_or_else(cancelled).and_then(answer), session)
+        })
+    }
+
+    fn start(&self) -> Result<Call, Failure> {
+        self.call(None, |mut session, cancel| async move {
+            let started = cancel.run_until_cancelled(session.start()).await;
+            (started.ok_or_else(cancelled).and_then(answer), session)
+        })
+    }
+
+    fn restart(&self) -> Result<Call, Failure> {
+        let seen = self.shared.get()?.seen.clone();
+        self.call(None, |mut session, _| async move {
+            let restarted = session.restart().await;
+            seen.lock().work_dir = None;
+            (answer(restarted), session)
+        })
+    }
+
+    fn carry_to(&self, backend: String) -> Result<Call, Failure> {
+        self.call(None, |mut session, _| async move {
+            (answer(session.carry_to(&backend).await), session)
+        })
+    }
+
+    fn resume(&self) -> Result<Call, Failure> {
+        self.call(None, |mut session, _| async move {
+            (answer(session.resume()), session)
+        })
+    }
+
+    /// Makes the work directory if need be, after which `work_dir` has it.
+    fn find_work_dir(&self) -> Result<Call, Failure> {
+        let seen = self.shared.get()?.seen.clone();
+        self.call(None, |session, _| async move {
+            let found = (session.work_dir()).map(|path| seen.lock().work_dir = Some(path));
+            (answer(found), session)
+        })
+    }
+
+    /// Cancels the other calls, then cleans up. Closing again does nothing.
+    fn close(&self) -> Result<Call, Failure> {
+        let shared = self.shared.get()?.clone();
+        shared.closing.cancel();
+        Call::start(Token::new(), async move {
+            let mut guard = shared.session.lock().await;
+            shared.seen.lock().work_dir = None;
+            match guard.take() {
+                Some(session) => answer(session.close().await),
+                None => json(()),
+            }
+        })
+    }
+
+    #[getter]
+    fn backend(&self) -> Result<String, Failure> {
+        Ok(self.shared.get()?.seen.lock().backend.clone())
+    }
+
+    #[getter]
+    fn halt(&self) -> Result<Option<String>, Failure> {
+        Ok(self.shared.get()?.seen.lock().halt.clone())
+    }
+
+    #[getter]
+    fn work_dir(&self) -> Result<Option<PathBuf>, Failure> {
+        Ok(self.shared.get()?.seen.lock().work_dir.clone())
+    }
+
+    #[getter]
+    fn limits(&self) -> Answer {
+        limits_json(&self.limits)
+    }
+}
