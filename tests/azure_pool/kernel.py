@@ -17,10 +17,10 @@ def run_cell(source: str, names: dict[str, Any]) -> object:
     cell = ast.parse(source)
     last = cell.body[-1] if cell.body else None
     if not isinstance(last, ast.Expr):
-        exec(compile(cell, "<cell>", "exec"), names)  # noqa: S102
+        exec(compile(cell, "<cell>", "exec"), names)
         return None
     cell.body.pop()
-    exec(compile(cell, "<cell>", "exec"), names)  # noqa: S102
+    exec(compile(cell, "<cell>", "exec"), names)
     return eval(compile(ast.Expression(last.value), "<cell>", "eval"), names)
 
 
@@ -54,7 +54,7 @@ def main() -> None:
         with contextlib.redirect_stdout(stdout), contextlib.redirect_stderr(stderr):
             try:
                 value = shown(run_cell(json.loads(line), names))
-            except BaseException:  # noqa: BLE001
+            except BaseException:
                 traceback.print_exc()
                 ok = False
         answer = {"ok": ok, "stdout": stdout.getvalue(), "stderr": stderr.getvalue(), "value": value}

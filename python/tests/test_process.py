@@ -1,0 +1,92 @@
+"""Signals, forks, the interpreter's exit and the installed command."""
+
+import json
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import fumehood
+from support import COMMAND, PATIENCE, eventually, python, run, statuses, temporary_files
+
+SESSION = "session = fumehood.Dispatcher(fumehood.approve_all).session()"
+
+
+def interrupt(command: list[str]) -> tuple[int, str]:
+    """Presses Ctrl-C once a block has made the file work/started."""
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as child:
+        eventually(Path("work/started").exists)
+        child.send_signal(signal.SIGINT)
+        output, _ = child.communicate(timeout=PATIENCE)
+        return child.returncode, output
+
+
+@pytest.mark.parametrize("call", ["session.run(ENDLESS)", "asyncio.run(session.arun(ENDLESS))"])
+def test_ctrl_c_stops_the_block_and_leaves_the_session_usable(call: str) -> None:
+    program = f"""
+        import asyncio, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        session = fumehood.Dispatcher(fumehood.approve_all, work_dir="work").session()
+        try:
+            {call}
+        except KeyboardInterrupt:
+            print(session.run("print('again')").stdout, end="")
+    """
+    assert interrupt(python(program)) == (0, "again\n")
+    assert statuses() == ["cancelled", "exited"]
+
+
+def test_the_interpreter_exits_cleanly_with_sessions_open_and_running() -> None:
+    program = """
+        import threading
+        dispatcher = fumehood.Dispatcher(fumehood.approve_all)
+        idle, busy, started = dispatcher.session(), dispatcher.session(), threading.Event()
+        idle.upload("a", "a")
+        threading.Thread(target=lambda: busy.run(ENDLESS, on_output=lambda *_: started.set()), daemon=True).start()
+        started.wait()
+    """
+    done = run(python(program))
+    assert (done.returncode, done.stderr) == (0, "")
+    assert (statuses(), temporary_files()) == (["cancelled"], [])
+
+
+def test_a_fork_after_use_fails_clearly_and_leaves_the_parent_alone() -> None:
+    program = f"""
+        import os, sys
+        {SESSION}
+        session.run("open('kept', 'w').write('kept')")
+        if os.fork() == 0:
+            for call in (lambda: session.run("print(1)"), lambda: fumehood.Dispatcher(fumehood.approve_all)):
+                try:
+                    call()
+                except fumehood.ForkError as error:
+                    print("spawn" in str(error))
+            sys.exit()
+        print(os.wait()[1], session.run("cat kept", "sh").stdout)
+    """
+    assert run(python(program)).stdout == "True\nTrue\n0 kept\n"
+
+
+def test_a_fork_before_use_works() -> None:
+    program = f"""
+        import os
+        is_parent = os.fork() != 0
+        if is_parent:
+            os.wait()
+        {SESSION}
+        print(session.run(f"print({{is_parent}})").stdout, end="")
+    """
+    assert run(python(program)).stdout == "False\nTrue\n"
+
+
+def test_the_wheel_installs_the_command() -> None:
+    assert run([COMMAND, "--version"]).stdout == f"fumehood {fumehood.__version__}\n"
+    done = run([COMMAND, "run", "--yes", "--json", "-c", "print(1); exit(3)"])
+    assert (done.returncode, json.loads(done.stdout)["output"]) == (3, "1\n")
+    assert run([COMMAND, "audit", "verify"]).returncode == 0
+
+
+def test_ctrl_c_cancels_the_command() -> None:
+    code = "touch started; sleep 3600"
+    assert interrupt([COMMAND, "run", "--yes", "--work-dir", "work", "--lang", "sh", "-c", code]) == (125, "")
