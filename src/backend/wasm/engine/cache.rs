@@ -11,6 +11,7 @@ use std::{
     io::{self, Read, Write},
     os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
@@ -19,9 +20,13 @@ use wasmtime::{Engine, Result, bail, error::Context};
 
 use super::bundle;
 
-/// Changes with the layout of the directory or of a file in it, and with how a snapshot is taken.
-const FORMAT: u32 = 1;
+/// Changes with the layout of the directory or of a file in it, and with how programs are rewritten or a
+/// snapshot is taken.
+const FORMAT: u32 = 2;
 const PARTIAL: &str = ".partial";
+/// Several versions may share a directory. These many of the newest stay, and so does all that is recent.
+const KEPT_VERSIONS: usize = 3;
+const RECENT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Who may read the directory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,6 +66,12 @@ impl Manifest {
 fn is_trusted(metadata: &Metadata) -> bool {
     [0, rustix::process::geteuid().as_raw()].contains(&metadata.uid())
         && metadata.mode() & 0o022 == 0
+}
+
+/// Whether `name` is two groups of hexadecimal digits of these lengths, as our names are.
+fn has_shape(name: &str, lengths: [usize; 2]) -> bool {
+    name.split('-').map(str::len).eq(lengths)
+        && name.bytes().all(|it| it == b'-' || it.is_ascii_hexdigit())
 }
 
 impl Cache {
@@ -118,6 +129,35 @@ impl Cache {
             fs::remove_file(self.directory.join(name))?;
         }
         Ok(lock)
+    }
+
+    /// Removes the files of old versions, and nothing that is not named like ours. Needs the lock.
+    /// A process that runs such a version has its files open already.
+    pub fn prune(&self) -> io::Result<()> {
+        let age = |name: &str| {
+            let metadata = fs::symlink_metadata(self.directory.join(name));
+            let age = metadata.and_then(|it| it.modified()).map(|it| it.elapsed());
+            age.ok().and_then(Result::ok).unwrap_or_default()
+        };
+        let is_manifest = |name: &str| {
+            name.strip_suffix(".json")
+                .is_some_and(|it| has_shape(it, [16, 16]))
+        };
+        let mut names = self.names_from("")?;
+        names.retain(|name| is_manifest(name) || has_shape(name, [32, 8]));
+        names.sort_by_cached_key(|name| age(name));
+        // Read as text, since another version's manifest may have another format.
+        let mut wanted = String::new();
+        for (index, name) in names.iter().filter(|name| is_manifest(name)).enumerate() {
+            if index < KEPT_VERSIONS || age(name) < RECENT {
+                wanted += name;
+                wanted += &String::from_utf8_lossy(&fs::read(self.directory.join(name))?);
+            }
+        }
+        names
+            .iter()
+            .filter(|name| age(name) >= RECENT && !wanted.contains(name.as_str()))
+            .try_for_each(|name| fs::remove_file(self.directory.join(name)))
     }
 
     fn names_from(&self, prefix: &str) -> io::Result<Vec<String>> {

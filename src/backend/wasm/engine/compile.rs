@@ -9,6 +9,7 @@ use super::{
     Runtime, bundle,
     cache::{Cache, Manifest},
     split,
+    steps::with_bulk_memory_in_steps,
 };
 use crate::{
     Limits,
@@ -54,9 +55,12 @@ pub fn all(engine: &Engine, cache: &Cache, progress: Option<ProgressCallback>) -
     for (name, program) in &contents.programs {
         report(format!("compiling {name}"), done, total);
         let [code, memory] = split::split(program)?;
+        let code = cache.keep(&code, || {
+            engine.precompile_module(&with_bulk_memory_in_steps(&code)?)
+        })?;
         manifest
             .programs
-            .insert(name.clone(), [compiled(&code)?, compiled(&memory)?]);
+            .insert(name.clone(), [code, compiled(&memory)?]);
         done += program.len();
     }
 
@@ -73,6 +77,9 @@ pub fn all(engine: &Engine, cache: &Cache, progress: Option<ProgressCallback>) -
         .insert(PYTHON.into(), [cold[0].clone(), compiled(&snapshot)?]);
     manifest.programs.insert(COLD_PYTHON.into(), cold);
     cache.publish(&manifest)?;
+    if let Err(error) = cache.prune() {
+        tracing::warn!(%error, "cannot remove old compiled code");
+    }
     report("ready".into(), total, total);
     Ok(manifest)
 }

@@ -5,6 +5,7 @@ mod cache;
 mod compile;
 mod config;
 mod split;
+mod steps;
 
 use std::{
     fmt::Display,

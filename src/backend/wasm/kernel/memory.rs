@@ -1,7 +1,10 @@
 //! A guest's linear memory, where every address and length is the guest's to choose.
 
 use std::{
-    sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -103,7 +106,7 @@ pub fn split(value: u64) -> [u32; 2] {
     [value as u32, (value >> 32) as u32]
 }
 
-/// One block's memory limit, shared by its linear memories and its pipes.
+/// One block's memory limit, shared by its linear memories and what the host holds for it.
 #[derive(Debug)]
 pub struct MemoryBudget {
     limit: u64,
@@ -134,6 +137,14 @@ impl MemoryBudget {
         true
     }
 
+    /// A charge of nothing so far.
+    pub fn charge(self: &Arc<Self>) -> Charge {
+        Charge {
+            budget: self.clone(),
+            bytes: 0,
+        }
+    }
+
     pub fn give_back(&self, bytes: u64) {
         self.used.fetch_sub(bytes, Relaxed);
     }
@@ -148,5 +159,32 @@ impl MemoryBudget {
 
     pub fn peak(&self) -> u64 {
         self.peak.load(Relaxed)
+    }
+}
+
+/// A part of a budget, which goes back when this is dropped.
+pub struct Charge {
+    budget: Arc<MemoryBudget>,
+    bytes: u64,
+}
+
+impl Charge {
+    /// Makes it at least `bytes`. Returns whether the budget had room.
+    pub fn raise_to(&mut self, bytes: u64) -> bool {
+        let more = bytes.saturating_sub(self.bytes);
+        let granted = self.budget.take(more);
+        self.bytes += if granted { more } else { 0 };
+        granted
+    }
+
+    pub fn of(budget: &Arc<MemoryBudget>, bytes: u64) -> Result<Self, Errno> {
+        let mut charge = budget.charge();
+        charge.raise_to(bytes).then_some(charge).ok_or(Errno::NOMEM)
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.budget.give_back(self.bytes);
     }
 }

@@ -204,7 +204,9 @@ impl Kernel {
         }
     }
 
+    /// Ends the block's hold on its files, and tells what it did.
     pub fn report(&mut self) -> Report {
+        self.close_all();
         Report {
             files: self.fs.changed_files(),
             violations: std::mem::take(&mut self.violations),

@@ -3,21 +3,28 @@
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, Weak},
     time::Instant,
 };
 
 use parking_lot::Mutex;
-use tokio::{runtime::Handle, task::AbortHandle};
+use tokio::{runtime::Handle, sync::oneshot};
 use wasmtime::Result;
 
 use super::{Machine, State};
 use crate::backend::{End, Finished};
 
-struct AbortOnDrop(AbortHandle);
+/// Stops a block that runs on another thread.
+struct StopOnDrop(Weak<Mutex<Machine>>);
 
-impl Drop for AbortOnDrop {
+impl Drop for StopOnDrop {
+    /// Waits for the slice to end, so that the block does nothing once its caller has moved on.
     fn drop(&mut self) {
-        self.0.abort();
+        if let Some(machine) = self.0.upgrade() {
+            let mut machine = machine.lock();
+            machine.cancel.cancel();
+            machine.kernel.close_all();
+        }
     }
 }
 
@@ -29,18 +36,25 @@ pub async fn run(mut machine: Machine) -> Result<Finished> {
     if let State::Ended(end) = state {
         return Ok(machine.finish(end));
     }
-    let task = threads()?.spawn(async move {
-        loop {
+    let (cancel, (sender, receiver)) = (machine.cancel.clone(), oneshot::channel());
+    let machine = Arc::new(Mutex::new(machine));
+    let mut stop = StopOnDrop(Arc::downgrade(&machine));
+    threads()?.spawn(async move {
+        let end = loop {
             match state {
-                State::Ended(end) => return machine.finish(end),
+                State::Ended(end) => break end,
                 State::Runnable => tokio::task::yield_now().await,
-                State::Idle(until) => _ = machine.cancel.run_until_cancelled(sleep(until)).await,
+                State::Idle(until) => _ = cancel.run_until_cancelled(sleep(until)).await,
             }
-            state = slice(&mut machine);
-        }
+            state = slice(&mut machine.lock());
+        };
+        // Sent first: the caller need not wait while a large memory is given back.
+        let finished = machine.lock().finish(end);
+        let _ = sender.send(finished);
     });
-    let _abort = AbortOnDrop(task.abort_handle());
-    Ok(task.await?)
+    let finished = receiver.await?;
+    stop.0 = Weak::new();
+    Ok(finished)
 }
 
 /// No guest input is known to panic the kernel; if one does, only its block is lost.

@@ -63,11 +63,11 @@ impl<T: Send> Fibers<T> {
     }
 
     /// Runs a call until it next suspends.
-    pub fn resume(&mut self, id: FiberId) -> Poll<Result<()>> {
+    pub fn resume(&mut self, id: FiberId, waker: &Waker) -> Poll<Result<()>> {
         let Some(call) = self.calls.get_mut(&id) else {
             return Poll::Ready(Ok(()));
         };
-        let poll = call.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+        let poll = call.as_mut().poll(&mut Context::from_waker(waker));
         if poll.is_ready() {
             self.cancel(id);
         }

@@ -62,10 +62,11 @@ impl ResourceLimiter for Host {
 async fn post(mut caller: Caller<'_, Host>, number: u32, args: [u32; 6]) -> i64 {
     caller.data_mut().call = Some(Call { number, args });
     let mut posted = false;
-    std::future::poll_fn(|_| {
+    std::future::poll_fn(|context| {
         if std::mem::replace(&mut posted, true) {
             Poll::Ready(())
         } else {
+            context.waker().wake_by_ref();
             Poll::Pending
         }
     })

@@ -8,12 +8,14 @@ use std::{
 };
 
 use wasmtime::{
-    Extern, Global, Memory, Result, Store, TypedFunc, Val, error::Context as _, format_err,
+    Extern, Global, Memory, PoolConcurrencyLimitError, Result, Store, Trap, TypedFunc, Val,
+    error::Context as _, format_err,
 };
 
 use super::{
     fibers::{FiberId, Fibers},
     host::Host,
+    stacks::{Gauge, Stack},
 };
 use crate::backend::wasm::{
     engine::Runtime,
@@ -46,14 +48,23 @@ struct Registers {
 
 struct Thread {
     call: FiberId,
-    /// A signal handler that interrupted it, with the stack pointer to go back to.
-    handler: Option<(FiberId, u32)>,
+    stack: Stack,
+    handler: Option<Handler>,
     saved: Registers,
+}
+
+/// A signal handler that has interrupted a thread.
+struct Handler {
+    call: FiberId,
+    stack: Stack,
+    /// The stack pointer to go back to.
+    interrupted_at: u32,
 }
 
 pub struct Instance {
     pub program: usize,
     fibers: Fibers<Host>,
+    gauge: Gauge,
     memory: Memory,
     stack_pointer: Global,
     start: TypedFunc<(), ()>,
@@ -89,7 +100,7 @@ impl Instance {
         let engine = runtime.linker.engine();
         let modules = runtime.programs.get(program).context("no such program")?;
         let (code, memory) = (modules.code.module(engine)?, modules.memory.module(engine)?);
-        let mut store = Store::new(engine, Host::new(budget));
+        let mut store = Store::new(engine, Host::new(budget.clone()));
         store.limiter(|host| host);
         // The scheduler holds the block's one budget, and draws on it as each instance reports.
         store.set_fuel(u64::MAX)?;
@@ -115,6 +126,7 @@ impl Instance {
             enter: instance.get_typed_func(&mut store, "fumehood_enter")?,
             fuel_left: store.get_fuel()?,
             fibers: Fibers::new(store),
+            gauge: Gauge::new(budget),
             threads: BTreeMap::new(),
             current: 0,
             word_addresses: [0; 2],
@@ -131,6 +143,7 @@ impl Instance {
             tid,
             Thread {
                 call,
+                stack: Stack::default(),
                 handler: None,
                 saved: Registers::default(),
             },
@@ -142,15 +155,11 @@ impl Instance {
         self.add_first_thread(tid, call);
     }
 
-    /// Becomes a copy of `parent`, whose stack the shim has unwound into its memory.
-    pub fn start_forked(&mut self, tid: Tid, parent: &mut Self, unused: [u32; 2]) -> Result<()> {
-        let source = parent.memory();
-        let growth = source.len().saturating_sub(self.memory().len()) / PAGE_BYTES;
+    /// Makes ready to be a copy of `parent`, whose stack the shim has unwound into its memory. That
+    /// memory is still to be copied.
+    pub fn start_forked(&mut self, tid: Tid, parent: &mut Self) -> Result<()> {
+        let growth = parent.memory().len().saturating_sub(self.memory().len()) / PAGE_BYTES;
         self.memory.grow(self.fibers.store(), growth as u64)?;
-        let [gap_start, gap_end] = unused.map(|address| source.len().min(address as usize));
-        for range in [0..gap_start, gap_end..source.len()] {
-            self.memory()[range.clone()].copy_from_slice(&source[range]);
-        }
         let call = self.fibers.start(self.enter.clone(), (ENTER_FORKED, 0));
         self.add_first_thread(tid, call);
         self.set_stack(parent.stack());
@@ -164,6 +173,7 @@ impl Instance {
             tid,
             Thread {
                 call,
+                stack: Stack::default(),
                 handler: None,
                 saved: Registers {
                     stack,
@@ -178,7 +188,7 @@ impl Instance {
             thread
                 .handler
                 .into_iter()
-                .for_each(|(handler, _)| self.fibers.cancel(handler));
+                .for_each(|handler| self.fibers.cancel(handler.call));
             self.fibers.cancel(thread.call);
         }
     }
@@ -192,10 +202,11 @@ impl Instance {
             .get_mut(&tid)
             .filter(|thread| thread.handler.is_none())
         {
-            thread.handler = Some((
-                self.fibers.start(self.enter.clone(), (ENTER_SIGNAL, 0)),
-                stack,
-            ));
+            thread.handler = Some(Handler {
+                call: self.fibers.start(self.enter.clone(), (ENTER_SIGNAL, 0)),
+                stack: Stack::default(),
+                interrupted_at: stack,
+            });
             self.set_stack(stack.saturating_sub(SIGNAL_STACK_GAP));
         }
     }
@@ -207,10 +218,23 @@ impl Instance {
             return Pause::Trap(format_err!("the thread is gone"));
         };
         self.fibers.store().data_mut().reply = reply;
-        match self
-            .fibers
-            .resume(thread.handler.map_or(thread.call, |(handler, _)| handler))
-        {
+        let (call, stack) = match &mut thread.handler {
+            Some(handler) => (handler.call, &mut handler.stack),
+            None => (thread.call, &mut thread.stack),
+        };
+        let poll = match self.fibers.resume(call, &self.gauge.waker) {
+            Poll::Pending if !self.gauge.count(stack) => {
+                Poll::Ready(Err(Trap::StackOverflow.into()))
+            }
+            // With no stack to be had for a handler, the signal stays pending until a later turn.
+            Poll::Ready(Err(error))
+                if thread.handler.is_some() && error.is::<PoolConcurrencyLimitError>() =>
+            {
+                Poll::Ready(Ok(()))
+            }
+            poll => poll,
+        };
+        match poll {
             Poll::Pending => self
                 .fibers
                 .store()
@@ -220,8 +244,8 @@ impl Instance {
                 .map_or(Pause::Turn, Pause::Call),
             Poll::Ready(Err(trap)) => Pause::Trap(trap),
             Poll::Ready(Ok(())) => match thread.handler.take() {
-                Some((_, stack)) => {
-                    self.set_stack(stack);
+                Some(handler) => {
+                    self.set_stack(handler.interrupted_at);
                     Pause::Turn
                 }
                 None => Pause::Trap(format_err!("the program returned without exiting")),

@@ -5,8 +5,10 @@
 
 mod executor;
 mod fibers;
+mod fork;
 mod host;
 mod instance;
+mod stacks;
 mod turns;
 
 use std::{
@@ -22,7 +24,7 @@ pub use self::{
     executor::run,
     host::{Host, linker},
 };
-use self::{instance::Instance, turns::Task};
+use self::{fork::Copying, instance::Instance, turns::Task};
 use super::{
     engine::Runtime,
     kernel::{self, Kernel, Pid, Tid, fs::FileSystem, memory::MemoryBudget},
@@ -53,6 +55,7 @@ pub struct Machine {
     kernel: Kernel,
     instances: BTreeMap<Pid, Instance>,
     tasks: BTreeMap<Tid, Task>,
+    copying: Option<Copying>,
     /// The thread that had the last turn.
     cursor: Tid,
     first: Pid,
@@ -100,6 +103,7 @@ impl Machine {
             kernel,
             instances: BTreeMap::new(),
             tasks: BTreeMap::new(),
+            copying: None,
             cursor: 0,
             first,
             memory,
@@ -120,13 +124,21 @@ impl Machine {
         self.apply_effects(self.first);
         loop {
             let now = Instant::now();
-            let next_timer = self.kernel.run_timers(now);
+            // A timer could end a process that is being copied.
+            let next_timer = match self.copying {
+                None => self.kernel.run_timers(now),
+                Some(_) => None,
+            };
             self.apply_effects(self.first);
             if let Some(end) = self.end(now) {
                 return State::Ended(end);
             }
             if now - started >= SLICE {
                 return State::Runnable;
+            }
+            if self.copying.is_some() {
+                self.copy_step();
+                continue;
             }
             if let Some(tid) = self.next_runnable(now) {
                 self.give_turn(tid, now);
@@ -135,6 +147,7 @@ impl Machine {
             let wake = self
                 .tasks
                 .values()
+                .filter(|task| !self.kernel.is_stopped(task.pid))
                 .filter_map(Task::wakes_at)
                 .chain(next_timer)
                 .min();
@@ -161,6 +174,11 @@ impl Machine {
             _ => None,
         };
         let Some(status) = self.kernel.status(self.first) else {
+            if interruption == Some(End::Timeout) && self.instances.is_empty() {
+                self.kernel.advise(
+                    "The block was waiting for the host to have room for it; try again.".into(),
+                );
+            }
             return interruption;
         };
         if !self.tasks.is_empty() {
@@ -176,7 +194,7 @@ impl Machine {
         })
     }
 
-    fn finish(mut self, end: End) -> Finished {
+    fn finish(&mut self, end: End) -> Finished {
         let report = self.kernel.report();
         Finished {
             fuel_used: self.fuel_used.min(self.fuel),

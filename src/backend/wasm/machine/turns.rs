@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use wasmtime::{PoolConcurrencyLimitError, Result, Trap, error::Context};
+use wasmtime::{PoolConcurrencyLimitError, Result, Trap};
 
 use super::{
     Machine, SLICE,
@@ -18,7 +18,7 @@ const FUEL_PER_TURN: u64 = 500_000;
 
 /// A thread, as the scheduler sees it.
 pub(super) struct Task {
-    pid: Pid,
+    pub pid: Pid,
     state: State,
 }
 
@@ -34,6 +34,8 @@ enum State {
         epoch: u64,
         until: Option<Instant>,
     },
+    /// Has the reply to its call, but could not go on at once.
+    Answered(i64),
     /// Needs an instance of this program, for which the pool had no slot.
     Queued { program: usize, retry: Instant },
 }
@@ -43,7 +45,7 @@ impl Task {
         match self.state {
             State::Waiting { until, .. } => until,
             State::Queued { retry, .. } => Some(retry),
-            State::Running | State::Calling(_) => None,
+            State::Running | State::Calling(_) | State::Answered(_) => None,
         }
     }
 }
@@ -76,7 +78,7 @@ impl Machine {
         let (&tid, _) = in_order
             .filter(|(_, task)| !self.kernel.is_stopped(task.pid))
             .find(|(_, task)| match task.state {
-                State::Running | State::Calling(_) => true,
+                State::Running | State::Calling(_) | State::Answered(_) => true,
                 State::Waiting { epoch: seen, .. } if seen != epoch => true,
                 _ => task.wakes_at().is_some_and(|time| time <= now),
             })?;
@@ -93,8 +95,12 @@ impl Machine {
             let reply = match state {
                 State::Queued { program, .. } => return self.start_program(pid, program),
                 State::Running => 0,
+                State::Answered(reply) => reply,
                 State::Calling(call) | State::Waiting { call, .. } => {
                     match self.make_call(pid, tid, call) {
+                        Some(reply) if self.copying.is_some() || self.kernel.is_stopped(pid) => {
+                            return self.set_state(tid, State::Answered(reply));
+                        }
                         Some(reply) => reply,
                         None => return,
                     }
@@ -146,7 +152,7 @@ impl Machine {
         Some(refusal.map_or(value, |errno| (-i32::from(errno.0)).cast_unsigned().into()))
     }
 
-    /// Does what the kernel has asked for. Returns the error of a fork that `caller` could not be given.
+    /// Does what the kernel has asked for. Returns the error of a fork or thread that `caller` could not be given.
     pub(super) fn apply_effects(&mut self, caller: Pid) -> Option<Errno> {
         let mut refusal = None;
         while let Some(effect) = self.kernel.take_effect() {
@@ -171,13 +177,7 @@ impl Machine {
                     self.instances
                         .entry(caller)
                         .and_modify(|instance| instance.start_thread(tid, stack, pointer, words));
-                    self.tasks.insert(
-                        tid,
-                        Task {
-                            pid: caller,
-                            state: State::Running,
-                        },
-                    );
+                    refusal = refusal.or(self.add_thread(caller, tid).err());
                 }
                 Effect::EndThread { pid, tid } => {
                     self.instances
@@ -203,7 +203,7 @@ impl Machine {
         self.instances.remove(&pid);
     }
 
-    fn new_instance(&self, program: usize) -> Result<Instance> {
+    pub(super) fn new_instance(&self, program: usize) -> Result<Instance> {
         Instance::new(
             &self.runtime,
             program,
@@ -212,7 +212,7 @@ impl Machine {
         )
     }
 
-    fn add_process(&mut self, pid: Pid, instance: Instance) {
+    pub(super) fn add_process(&mut self, pid: Pid, instance: Instance) {
         self.instances.insert(pid, instance);
         self.tasks.insert(
             pid,
@@ -247,15 +247,20 @@ impl Machine {
         }
     }
 
-    fn fork(&mut self, parent: Pid, child: Pid, unused: [u32; 2]) -> Result<()> {
-        let mut instance =
-            self.new_instance(self.instances.get(&parent).context("no parent")?.program)?;
-        instance.start_forked(
-            child,
-            self.instances.get_mut(&parent).context("no parent")?,
-            unused,
-        )?;
-        self.add_process(child, instance);
+    /// Runs a new thread to its first pause, since only then is it known to have got a stack.
+    fn add_thread(&mut self, pid: Pid, tid: Tid) -> Result<(), Errno> {
+        let instance = self.instances.get_mut(&pid).ok_or(Errno::SRCH)?;
+        let state = match instance.resume(tid, 0) {
+            Pause::Call(call) => State::Calling(call),
+            Pause::Turn => State::Running,
+            Pause::Trap(error) => {
+                instance.end_thread(tid);
+                self.kernel.forget(tid);
+                self.note_full_pool(&error);
+                return Err(Errno::AGAIN);
+            }
+        };
+        self.tasks.insert(tid, Task { pid, state });
         Ok(())
     }
 
@@ -263,7 +268,7 @@ impl Machine {
         let full = error.is::<PoolConcurrencyLimitError>();
         if full {
             self.kernel.advise(
-                "The host had no room for another process; try again, with fewer at once.".into(),
+                "The host had no room for another process or thread; try again, with fewer at once.".into(),
             );
         }
         full

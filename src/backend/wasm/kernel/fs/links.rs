@@ -4,10 +4,17 @@
 //! Links of that shape resolve inside however they are chained. A guest's other targets are stored
 //! in two marked forms of that shape, and read back as the guest wrote them.
 
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::{
+    fs::TryLockError,
+    os::unix::ffi::{OsStrExt, OsStringExt},
+    time::{Duration, Instant},
+};
 
 use super::{FileSystem, MAX_DEPTH, Place, Volume, WORKSPACE, below, depth_of, host_path, joined};
-use crate::backend::wasm::kernel::abi::{Errno, mode};
+use crate::backend::wasm::kernel::{
+    Answer, Kernel, Stop,
+    abi::{Errno, mode},
+};
 
 /// Marks the relative form of an absolute target in the work directory, which works on the host too.
 const WAS_ABSOLUTE: &[u8] = b"./././";
@@ -17,6 +24,8 @@ const SANDBOX_ONLY: &[u8] = b".fumehood-link/";
 /// Bounds the work of one rename. Past it the call fails as between disks, and `mv` copies instead.
 const MAX_MOVED_ENTRIES: usize = 10_000;
 const ENTRIES_PER_DIRECTORY: usize = 5;
+const MAX_REWRITTEN_LINKS: usize = 100;
+const LOCK_RETRY: Duration = Duration::from_millis(1);
 
 pub struct Target {
     pub text: Vec<u8>,
@@ -88,6 +97,30 @@ pub(super) fn decode(stored: &[u8], depth: usize) -> Target {
     Target {
         text,
         leads_out: false,
+    }
+}
+
+impl Kernel {
+    /// Makes a call that can put a link somewhere. Sessions that share the operator's directory take turns
+    /// at those, or one could move a directory between another's look at its depth and the link's making.
+    pub(in super::super) fn placing_links(
+        &mut self,
+        call: impl FnOnce(&mut Self) -> Result<u32, Errno>,
+    ) -> Answer {
+        let volumes = self.fs.volumes.as_ref();
+        let shared = volumes.filter(|volumes| volumes.workspace().supplied_path().is_some());
+        let Some(directory) = shared.and_then(|volumes| volumes.existing(Volume::Work)) else {
+            return Ok(call(self)?);
+        };
+        let lock = directory.open(".").map_err(Errno::from)?.into_std();
+        // On a file system without locks, sessions cannot be kept in step.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(Stop::Wait(Some(Instant::now() + LOCK_RETRY)));
+        }
+        let result = call(self);
+        // Closing would not be enough if the host had forked meanwhile.
+        let _ = lock.unlock();
+        Ok(result?)
     }
 }
 
@@ -169,6 +202,9 @@ impl FileSystem {
                 let target = decode(&stored, 0).text;
                 // An absolute link is the operator's, and means the same anywhere.
                 if !stored.starts_with(b"/") && self.encoded_for(&new, &target)? != stored {
+                    if parked.len() == MAX_REWRITTEN_LINKS {
+                        return Err(Errno::XDEV);
+                    }
                     self.rewrite_link(&old, &sandbox_only(&target))?;
                     parked.push((old, stored, new, target));
                 }

@@ -7,6 +7,7 @@ use crate::backend::wasm::kernel::{
     Caller, Kernel, Pid,
     abi::{Errno, mode},
     io::{HostHandle, Kind},
+    memory::Charge,
 };
 
 /// Bounds the work of one call.
@@ -30,7 +31,7 @@ pub struct Listing {
     given: usize,
     /// An entry that did not fit last time.
     held: Option<Entry>,
-    reader: Option<(rustix::fs::Dir, HostHandle)>,
+    reader: Option<(rustix::fs::Dir, HostHandle, Charge)>,
     ended: bool,
 }
 
@@ -160,17 +161,17 @@ impl Kernel {
             if volumes.existing(volume).is_none() {
                 return Ok(None);
             }
-            let handle = self.host_handle()?.holding(&self.memory, READER_BYTES)?;
+            let (handle, charge) = (self.host_handle()?, Charge::of(&self.memory, READER_BYTES)?);
             let (directory, name) = self.fs.writable(path)?;
             let opened = directory.open_with(name, careful_options().read(true))?;
-            listing.reader = Some((rustix::fs::Dir::new(opened)?, handle));
+            listing.reader = Some((rustix::fs::Dir::new(opened)?, handle, charge));
         }
         let has_fifos = self
             .fs
             .volumes
             .as_ref()
             .is_some_and(|volumes| !volumes.fifos.lock().is_empty());
-        for entry in listing.reader.iter_mut().flat_map(|(reader, _)| reader) {
+        for entry in listing.reader.iter_mut().flat_map(|(reader, ..)| reader) {
             let entry = entry?;
             let kind = match entry.file_type() {
                 FileType::Directory => mode::DIRECTORY,

@@ -28,7 +28,7 @@ pub(super) use self::{
 };
 #[cfg(doc)]
 use super::Kernel;
-use super::abi::Errno;
+use super::{abi::Errno, memory::MAX_PATH};
 
 pub const WORKSPACE: &[u8] = b"/workspace";
 pub const HOME: &str = "/home/user";
@@ -121,6 +121,10 @@ impl FileSystem {
         }
     }
 
+    pub(super) fn unmount(&mut self) {
+        self.volumes = None;
+    }
+
     fn place<'a>(&'a self, path: &'a [u8]) -> Place<'a> {
         if let Some(script) = self.script.as_ref().filter(|script| script.path == path) {
             return Place::Script(script);
@@ -170,6 +174,7 @@ impl FileSystem {
         let is_bytecode = parent_of(path).ends_with(b"/__pycache__");
         if below(path, WORKSPACE).is_some()
             && !is_bytecode
+            && path.len() < MAX_PATH
             && self.changed.len() < MAX_CHANGED_FILES
         {
             self.changed.insert(path.to_vec());

@@ -6,6 +6,7 @@ use super::{DESCRIPTORS, Intent, Place, Stat, below, parent_of, resolve::Node};
 use crate::backend::wasm::kernel::{
     Caller, Kernel,
     abi::{Errno, flag::*, mode},
+    memory::MAX_PATH,
 };
 
 /// The permission bits that a guest may set: never set-user-ID or set-group-ID.
@@ -138,17 +139,19 @@ impl Kernel {
             },
         )?;
         let node = self.new_name(who, new[0], new[1])?;
-        self.add_name(&node.path, |kernel| match source.existing()?.kind() {
-            mode::DIRECTORY => Err(Errno::PERM),
+        let stat = source.existing()?;
+        self.add_name(&node.path, |kernel| match stat.kind() {
             // A second name for a link could be at another depth, so it is a link of its own.
             mode::LINK => kernel
                 .fs
                 .write_link(&node.path, &kernel.fs.link_target(&source.path)?.text),
-            _ => {
+            // What the operator left, such as a device or a set-ID program, gets no second name.
+            mode::FILE | mode::FIFO if stat.mode & !mode::TYPE & !SAFE_BITS == 0 => {
                 let (from, old_name) = kernel.fs.writable(&source.path).map_err(|_| Errno::XDEV)?;
                 let (to, new_name) = kernel.fs.writable(&node.path)?;
                 Ok(from.hard_link(old_name, to, new_name)?)
             }
+            _ => Err(Errno::PERM),
         })?;
         self.fs.note_change(&node.path);
         Ok(0)
@@ -255,7 +258,10 @@ impl Kernel {
             .chain(self.files.paths())
             .filter(|path| below(path, old).is_some())
         {
-            *path = new(&path[old.len()..]);
+            // A name that no call could give is as good as none, and would cost the host more.
+            *path = Some(new(&path[old.len()..]))
+                .filter(|path| path.len() < MAX_PATH)
+                .unwrap_or_default();
         }
     }
 

@@ -16,37 +16,21 @@ use crate::backend::wasm::kernel::{
     Caller, Kernel, Pid,
     abi::{Errno, flag::O_APPEND},
     fs::{FileId, Stat},
-    memory::MemoryBudget,
 };
 
 /// Descriptors of the host's that guests hold, over all blocks.
 static HELD: AtomicU64 = AtomicU64::new(0);
+/// A block's first few may come from a reserve, so that greedy blocks cannot leave others with none.
+const MODEST: u64 = 8;
 
-/// The right to hold one of the host's descriptors, and some memory with it.
+/// The right to hold one of the host's descriptors.
 pub struct HostHandle {
     block_total: Arc<()>,
-    memory: Option<(Arc<MemoryBudget>, u64)>,
-}
-
-impl HostHandle {
-    pub fn holding(mut self, budget: &Arc<MemoryBudget>, bytes: u64) -> Result<Self, Errno> {
-        self.memory = Some((
-            budget
-                .take(bytes)
-                .then(|| budget.clone())
-                .ok_or(Errno::NOMEM)?,
-            bytes,
-        ));
-        Ok(self)
-    }
 }
 
 impl Drop for HostHandle {
     fn drop(&mut self) {
         HELD.fetch_sub(1, Relaxed);
-        if let Some((budget, bytes)) = &self.memory {
-            budget.give_back(*bytes);
-        }
     }
 }
 
@@ -100,11 +84,10 @@ impl Kernel {
         let share = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 2;
         let handle = HostHandle {
             block_total: self.files.host_handles.clone(),
-            memory: None,
         };
-        if HELD.fetch_add(1, Relaxed) >= share
-            || Arc::strong_count(&handle.block_total) as u64 > share / 2
-        {
+        let own = Arc::strong_count(&handle.block_total) as u64 - 1;
+        let reserve = if own > MODEST { share / 4 } else { 0 };
+        if HELD.fetch_add(1, Relaxed) >= share - reserve || own > share / 2 {
             self.advise(
                 "The block has more files open than the host allows; close each when done with it."
                     .into(),

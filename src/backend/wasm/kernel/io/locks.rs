@@ -18,14 +18,28 @@ const WRITE: u32 = 1;
 const UNLOCK: u32 = 2;
 
 /// `fcntl`'s locks belong to a process and `flock`'s to an open file; the two kinds never meet.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Owner {
     Process(Pid),
     File(Id),
 }
 
+/// In order of owner, so that closing a descriptor need not look at every lock.
+#[derive(Default)]
+pub(super) struct Locks(Vec<Lock>);
+
+impl Locks {
+    fn remove(&mut self, owner: Owner, chosen: impl Fn(&Lock) -> bool) {
+        let start = self.0.partition_point(|lock| lock.owner < owner);
+        let end = self.0.partition_point(|lock| lock.owner <= owner);
+        self.0
+            .extract_if(start..end, |lock| chosen(lock))
+            .for_each(drop);
+    }
+}
+
 #[derive(Clone)]
-pub(super) struct Lock {
+struct Lock {
     file: FileId,
     owner: Owner,
     range: Range<u64>,
@@ -48,7 +62,7 @@ impl Lock {
 
 impl Kernel {
     fn take_lock(&mut self, who: &Caller, wanted: Lock, waits: bool) -> Answer {
-        let locks = &mut self.files.locks;
+        let locks = &mut self.files.locks.0;
         if locks.iter().any(|lock| lock.blocks(&wanted)) {
             return Err(if waits {
                 self.wait(who, None, Errno::RESTART)
@@ -78,6 +92,7 @@ impl Kernel {
             );
         }
         locks.extend((wanted.kind != UNLOCK).then_some(wanted));
+        locks.sort_by_key(|lock| lock.owner);
         self.wake();
         Ok(0)
     }
@@ -165,7 +180,7 @@ impl Kernel {
         address: u32,
     ) -> Result<u32, Errno> {
         let wanted = self.described_lock(who, number, address)?;
-        match self.files.locks.iter().find(|lock| lock.blocks(&wanted)) {
+        match self.files.locks.0.iter().find(|lock| lock.blocks(&wanted)) {
             Some(Lock {
                 owner: Owner::Process(pid),
                 range,
@@ -201,9 +216,10 @@ impl Kernel {
             Some(Kind::Bytes(_, stat) | Kind::Device(_, stat)) => Some(stat.id),
             _ => None,
         };
-        self.files.locks.retain(|lock| match lock.owner {
-            Owner::Process(owner) => owner != pid || file != Some(lock.file),
-            Owner::File(owner) => owner != id || !last_descriptor,
-        });
+        let locks = &mut self.files.locks;
+        locks.remove(Owner::Process(pid), |lock| file == Some(lock.file));
+        if last_descriptor {
+            locks.remove(Owner::File(id), |_| true);
+        }
     }
 }

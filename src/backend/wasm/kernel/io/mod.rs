@@ -16,7 +16,7 @@ use std::{
 pub(super) use self::{host::HostHandle, transfer::Buffers};
 use self::{
     host::{HostFile, Inode},
-    locks::Lock,
+    locks::Locks,
     pipes::{Ends, Pipe},
     sockets::Socket,
 };
@@ -33,6 +33,9 @@ type Id = u64;
 
 /// Below this, numbers are those of the file system's own in-memory nodes.
 const FIRST_ID: Id = 16;
+/// How many times its limit on open files a block's tables may hold together. Copies of a descriptor
+/// cost little, but one call can close them all.
+const COPIES: usize = 8;
 
 pub enum Kind {
     Host(HostFile),
@@ -121,7 +124,9 @@ pub struct Files {
     open: BTreeMap<Id, OpenFile>,
     pipes: BTreeMap<Id, Pipe>,
     inodes: HashMap<FileId, Inode>,
-    locks: Vec<Lock>,
+    locks: Locks,
+    /// Entries in all processes' tables.
+    descriptors: usize,
     issued: Id,
     /// Each [`HostHandle`] holds a clone, which counts them.
     host_handles: Arc<()>,
@@ -136,6 +141,7 @@ impl Files {
 
     /// Counts a forked process's copy of a table.
     pub fn share_all(&mut self, descriptors: &Descriptors) {
+        self.descriptors += descriptors.0.len();
         for descriptor in descriptors.0.values() {
             self.open
                 .entry(descriptor.file)
@@ -225,6 +231,18 @@ impl Kernel {
         Ok(())
     }
 
+    /// Checks that the block's tables have room for `count` more copies of descriptors.
+    pub(super) fn check_copies(&mut self, count: usize) -> Result<(), Errno> {
+        let limit = (self.limits.descriptors as usize).saturating_mul(COPIES);
+        if self.files.descriptors + count > limit {
+            self.advise(format!(
+                "The block's processes reached their limit of {limit} descriptors in all; close each when done with it."
+            ));
+            return Err(Errno::NFILE);
+        }
+        Ok(())
+    }
+
     pub(super) fn install(&mut self, pid: Pid, file: OpenFile, flags: u32) -> Result<u32, Errno> {
         let number = self.free_number(pid, 0, 0)?;
         let id = self.files.new_id();
@@ -239,6 +257,7 @@ impl Kernel {
         file: Id,
         close_on_exec: bool,
     ) -> Result<u32, Errno> {
+        self.files.descriptors += 1;
         self.files
             .open
             .entry(file)
@@ -267,6 +286,7 @@ impl Kernel {
             return Err(Errno::INVAL);
         }
         let new = self.free_number(pid, lowest, 0)?;
+        self.check_copies(1)?;
         self.attach(pid, new, file, close_on_exec)
     }
 
@@ -283,6 +303,9 @@ impl Kernel {
         }
         if new == number {
             return Err(Errno::INVAL);
+        }
+        if self.descriptor(pid, new).is_err() {
+            self.check_copies(1)?;
         }
         self.attach(pid, new, file, flags & O_CLOEXEC != 0)
     }
@@ -330,12 +353,22 @@ impl Kernel {
         self.close_where(pid, |_, descriptor| descriptor.close_on_exec)
     }
 
+    /// Lets go of the session's files. Its quota outlives the block, and gets back what deleted ones held.
+    pub fn close_all(&mut self) {
+        let files = std::mem::take(&mut self.files);
+        for inode in files.inodes.values().filter(|inode| inode.deleted) {
+            self.free_space(inode.size, 1);
+        }
+        self.fs.unmount();
+    }
+
     /// One descriptor of `pid` no longer refers to the file.
     fn release(&mut self, pid: Pid, id: Id) {
         let Some(file) = self.files.open.get_mut(&id) else {
             return;
         };
         file.descriptors -= 1;
+        self.files.descriptors -= 1;
         let last = file.descriptors == 0;
         self.release_locks(pid, id, last);
         if last && let Some(file) = self.files.open.remove(&id) {
@@ -392,10 +425,7 @@ impl Kernel {
 }
 
 impl Drop for Kernel {
-    /// The session's quota outlives the block, and must get back what deleted files held.
     fn drop(&mut self) {
-        for inode in self.files.inodes.values().filter(|inode| inode.deleted) {
-            self.free_space(inode.size, 1);
-        }
+        self.close_all();
     }
 }

@@ -1,12 +1,14 @@
 //! Running a file. An executable is a script, or a short file that names one of our own programs:
 //! nothing that a guest writes is ever compiled.
 
-use super::{Pid, Thread, Tid};
+use std::sync::Arc;
+
+use super::{Pid, Process, Thread, Tid};
 use crate::backend::wasm::kernel::{
     Answer, Caller, Effect, Kernel, Stop,
     abi::{Errno, flag::AT_FDCWD, mode},
     fs::Intent,
-    memory::Memory,
+    memory::{Charge, Memory},
 };
 
 /// Followed by a program's name and a newline.
@@ -56,7 +58,11 @@ impl Kernel {
         let arguments = strings(&mut who.memory, arguments, &mut room)?;
         let environment = strings(&mut who.memory, environment, &mut room)?;
         let borrowed = self.process(who.pid)?.lender.is_some();
+        let charge = Charge::of(&self.memory, (2 * MAX_STRINGS - room) as u64)?;
         self.load_program(who.pid, who.tid, path, arguments, environment)?;
+        if let Ok(process @ Process { status: None, .. }) = self.process(who.pid) {
+            process.start_charge = Some(Arc::new(charge));
+        }
         if borrowed { Ok(0) } else { Err(Stop::Gone) }
     }
 
@@ -159,7 +165,11 @@ impl Kernel {
         pointers: u32,
         text: u32,
     ) -> Result<u32, Errno> {
-        let strings = std::mem::take(&mut self.process(who.pid)?.start[usize::from(!arguments)]);
+        let process = self.process(who.pid)?;
+        let strings = std::mem::take(&mut process.start[usize::from(!arguments)]);
+        if process.start.iter().all(Vec::is_empty) {
+            process.start_charge = None;
+        }
         let (mut pointer, mut text) = (pointers, text);
         for mut string in strings {
             string.push(0);

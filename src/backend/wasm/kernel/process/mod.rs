@@ -4,7 +4,10 @@ mod exec;
 mod signals;
 mod threads;
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use self::signals::Signals;
 pub(super) use self::threads::{Thread, Wait};
@@ -12,6 +15,7 @@ use super::{
     Answer, Caller, Effect, Kernel, Stop,
     abi::{Errno, USER, signal},
     io::Descriptors,
+    memory::Charge,
     system::put_usage,
 };
 
@@ -62,6 +66,7 @@ pub(super) struct Process {
     pub children_cpu: Duration,
     /// Arguments and environment, until the program has read them.
     start: [Vec<Vec<u8>>; 2],
+    start_charge: Option<Arc<Charge>>,
     /// The thread that runs this process's code until it has a program of its own.
     lender: Option<Tid>,
     stopped: bool,
@@ -82,7 +87,7 @@ impl Kernel {
         limits[RLIMIT_STACK][0] = 8 << 20;
         limits[RLIMIT_CORE][0] = 0;
         limits[RLIMIT_NPROC] = [self.limits.processes.into(); 2];
-        limits[RLIMIT_NOFILE] = [1024, 4096];
+        limits[RLIMIT_NOFILE] = [1024, 4096].map(|most| self.limits.descriptors.min(most).into());
         let process = Process {
             parent: INIT,
             group: pid,
@@ -96,6 +101,7 @@ impl Kernel {
             cpu: Duration::ZERO,
             children_cpu: Duration::ZERO,
             start: Default::default(),
+            start_charge: None,
             lender: None,
             stopped: false,
             unreported: None,
@@ -147,6 +153,8 @@ impl Kernel {
 
     fn new_child(&mut self, who: &Caller, lender: Option<Tid>) -> Result<Pid, Errno> {
         let pid = self.new_id()?;
+        let copies = self.process(who.pid)?.descriptors.numbers().count();
+        self.check_copies(copies).map_err(|_| Errno::AGAIN)?;
         let mask = self.thread(who.tid)?.mask;
         let parent = self.process(who.pid)?.clone();
         let child = Process {
@@ -155,6 +163,7 @@ impl Kernel {
             cpu: Duration::ZERO,
             children_cpu: Duration::ZERO,
             start: Default::default(),
+            start_charge: None,
             lender,
             unreported: None,
             ..parent
@@ -214,7 +223,7 @@ impl Kernel {
         };
         process.status = Some(status);
         process.signals.timer = None;
-        process.start = Default::default();
+        (process.start, process.start_charge) = Default::default();
         let parent = process.parent;
         self.return_thread(pid);
         self.end_threads(pid);
