@@ -26,6 +26,13 @@ long __shim_begin_child(void);
 long __shim_child_exec(const char *path, char *const argv[], char *const envp[]);
 void __shim_child_exit(int code);
 
+/* fork for a plain program, whose calls cannot be copied: the child has the caller's memory, but starts
+ * in `function`, which must not return. Returns the child's pid, or a negative errno. */
+long __shim_fork_into(void (*function)(void *), void *argument);
+
+/* The largest shared mapping that is kept in step with its file, at a cost to every system call. */
+extern unsigned long __shim_small_mapping;
+
 /* Thread-local variables are plain globals here. A program may name one for the host to swap. */
 extern void *__shim_thread_word;
 

@@ -13,7 +13,6 @@
 #include "lock.h"
 #include "shim.h"
 
-#define SMALL (1UL << 20)
 /* Out of the way of descriptors that programs choose by number. */
 #define FIRST_PRIVATE_FD 900
 
@@ -28,6 +27,7 @@ struct mapping {
 	char seen[];
 };
 
+size_t __shim_small_mapping = 1 << 20;
 struct mapping *__shim_mappings;
 static volatile int lock[1];
 
@@ -66,7 +66,7 @@ static void load(struct mapping *map)
 
 static long track(char *address, size_t length, int writable, int fd, long long offset, size_t in_file)
 {
-	size_t seen_length = length <= SMALL ? length : 0;
+	size_t seen_length = length <= __shim_small_mapping ? length : 0;
 	long start = __shim_mmap(0, sizeof(struct mapping) + seen_length, 0, MAP_ANONYMOUS, -1, 0);
 	if (start < 0) return start;
 	struct mapping *map = (struct mapping *)start;

@@ -127,3 +127,12 @@ void *memset(void *to, int byte, size_t length)
 {
 	return __builtin_memset(to, byte, length);
 }
+
+int memcmp(const void *first, const void *second, size_t length)
+{
+	typedef uint64_t __attribute__((may_alias, aligned(1))) word;
+	const unsigned char *a = first, *b = second;
+	for (; length >= sizeof(word) && *(word *)a == *(word *)b; length -= sizeof(word)) a += sizeof(word), b += sizeof(word);
+	for (; length && *a == *b; length--) a++, b++;
+	return length ? *a - *b : 0;
+}
