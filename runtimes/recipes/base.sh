@@ -16,4 +16,5 @@ ln -s /dev/fd proc/self/fd
 ln -s /dev/fd/0 dev/stdin
 ln -s /dev/fd/1 dev/stdout
 ln -s /dev/fd/2 dev/stderr
+ln -s /tmp dev/shm
 ln -s /tmp var/tmp

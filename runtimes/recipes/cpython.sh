@@ -13,7 +13,7 @@ ac_cv_pthread_is_default=yes ac_cv_pthread_system_supported=yes ac_cv_aligned_re
 ac_cv_posix_semaphores_enabled=yes ac_cv_broken_sem_getvalue=no ac_cv_computed_gotos=no
 ac_cv_lib_util_forkpty=no ac_cv_lib_bsd_forkpty=no
 END
-for name in fork fork1 vfork forkpty dlopen epoll_create epoll_create1 timerfd_create eventfd memfd_create \
+for name in fork1 vfork forkpty dlopen epoll_create epoll_create1 timerfd_create eventfd memfd_create \
     sendfile copy_file_range splice setns unshare chroot process_vm_readv; do
     echo "ac_cv_func_$name=no" >>config.site
 done
@@ -21,7 +21,7 @@ for name in sys_xattr sys_epoll sys_timerfd sys_eventfd sys_auxv linux_auxvec li
     linux_vm_sockets linux_netlink netpacket_packet libintl; do
     echo "ac_cv_header_${name}_h=no" >>config.site
 done
-# The first two need fork and shared memory, and have stand-ins in ../python.
+# python.sh compiles the first two, over our own ways to start a child and to share a semaphore.
 echo '*disabled*
 _posixsubprocess _multiprocessing syslog' >Modules/Setup.local
 

@@ -12,4 +12,11 @@ cd "$library" || exit
 rm -r test idlelib tkinter turtledemo turtle.py ensurepip curses
 find . -name __pycache__ -prune -exec rm -r {} +
 mkdir lib-dynload
+
+# For the description of the sandbox: what Python has on Linux and lacks here.
+mkdir -p "$OUT/root/usr/share/fumehood"
+public='import sys; print(*sorted(sys.stdlib_module_names - {*sys.builtin_module_names}), sep="\n")'
+native-python -c "$public" | grep -Ev '^(_|(msvcrt|nt|winreg|winsound)$)' | while read -r name; do
+    [ -e "$name" ] || [ -e "$name.py" ] || grep -q "PyInit_$name" "$DEP_cpython"/lib/libpython*.a || echo "$name"
+done >"$OUT/root/usr/share/fumehood/missing-modules"
 native-python -m compileall -q -j0 --invalidation-mode unchecked-hash -s "$OUT/root" -p / "$library"

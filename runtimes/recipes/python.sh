@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The python command: CPython's library with our own main.
 # sources: cpython
-# needs: toolchain musl shim compression sqlite cpython
+# needs: toolchain musl shim compression sqlite cpython python-modules
 # files: python/src
 # guest: python 30
 # shellcheck disable=SC2154 # The builder sets DEP_*.
@@ -9,7 +9,7 @@
 wasm-cc -O2 -Wall -Werror -DNDEBUG -I"$DEP_cpython/include" -I"$DEP_cpython/include/internal" \
     -I"$DEP_shim/include" -Icpython/Modules -c "$RUNTIMES"/python/src/*.c
 wasm-link python 4096 plain ./*.o "$DEP_cpython"/lib/*.a "$DEP_compression"/lib/*.a "$DEP_sqlite"/lib/*.a \
-    --wrap=Py_FinalizeEx --wrap=Py_Exit
+    "$DEP_python_modules/modules.a" --wrap={Py_FinalizeEx,Py_Exit,PyInit_posix,fork,setlocale}
 
 cd "$OUT/root/usr" || exit
 mv bin/python bin/python3.13

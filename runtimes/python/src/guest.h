@@ -14,6 +14,9 @@ _Noreturn void make_snapshot(void);
 int resume_snapshot(int argc, char **argv);
 
 PyObject *PyInit__fumehood_native(void);
+PyObject *PyInit__fumehood_kdf(void);
+PyObject *PyInit__ctypes(void);
+PyObject *PyInit__multiprocessing(void);
 PyObject *PyInit__posixsubprocess(void);
 
 #endif
