@@ -89,17 +89,6 @@ class Session:
     async def alist_files(self) -> list[FileEntry]:
         return parse_listing(await self._await(self._native.list_files))
 
-    def work_dir(self) -> Path:
-        """The host's path to the work directory, which is made now if need be. A temporary one changes at restart."""
-        while (path := self._native.work_dir) is None:
-            self._wait(self._native.find_work_dir)
-        return path
-
-    async def awork_dir(self) -> Path:
-        while (path := self._native.work_dir) is None:
-            await self._await(self._native.find_work_dir)
-        return path
-
     def describe(self) -> str:
         """The sandbox's description, for a model's prompt."""
         return str(json.loads(self._wait(self._native.describe)))
@@ -154,6 +143,11 @@ class Session:
     @property
     def backend(self) -> str:
         return self._native.backend
+
+    @property
+    def work_dir(self) -> Path:
+        """The host's path to the work directory, which is made now if need be. A temporary one changes at restart."""
+        return self._native.work_dir
 
     @property
     def limits(self) -> Limits:

@@ -138,7 +138,7 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
 
     @property
     def work_dir(self) -> Path:
-        return self.session.work_dir()
+        return self.session.work_dir
 
     async def start(self) -> None:
         """Makes the backend ready now. Without this, the first approved block does."""
@@ -186,8 +186,9 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
             result.output += "\nCode execution was not approved."
         if "cancelled" in statuses:
             result.output += "\nCancelled"
-        elif names := sorted({name for block in report.blocks for name in block.files}):
-            root = await session.awork_dir()
+        names = sorted({name for block in report.blocks for name in block.files})
+        if names and session is self._session:  # Otherwise the executor was stopped meanwhile.
+            root = session.work_dir
             result.output_files = [root / name for name in names if _is_file_within(root / name, root)]
             name = _native.declared_filename(blocks[0].code)
             if name is not None and root / name in result.output_files:

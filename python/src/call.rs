@@ -33,7 +33,7 @@ pub fn json(value: impl Serialize) -> Answer {
 pub enum Event {
     Output(Stream, String),
     Alert(Alert),
-    Review(Review),
+    Review(Box<Review>),
     Token(TokenRequest),
     End(Answer),
 }
@@ -44,7 +44,7 @@ impl Event {
             Self::Output(Stream::Stdout, text) => ("stdout", text.into_py_any(py)?),
             Self::Output(Stream::Stderr, text) => ("stderr", text.into_py_any(py)?),
             Self::Alert(alert) => ("alert", json(alert)?.into_py_any(py)?),
-            Self::Review(review) => ("review", review.into_py_any(py)?),
+            Self::Review(review) => ("review", (*review).into_py_any(py)?),
             Self::Token(request) => ("token", request.into_py_any(py)?),
             Self::End(Ok(bytes)) => ("done", bytes.into_py_any(py)?),
             Self::End(Err(failure)) => ("failed", PyErr::from(failure).into_py_any(py)?),

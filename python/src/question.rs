@@ -45,11 +45,11 @@ impl Approver for Caller {
         let withdrawn = CancellationToken::new();
         let _withdraw = withdrawn.clone().drop_guard();
         ask(|reply| {
-            Event::Review(Review {
+            Event::Review(Box::new(Review {
                 request: request.clone(),
                 withdrawn,
                 reply,
-            })
+            }))
         })
         .await
     }

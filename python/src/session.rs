@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use fumehood::{Block, Limits, RunOptions};
+use fumehood::{Block, Limits, RunOptions, Workspace};
 use pyo3::prelude::*;
 use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard};
 
@@ -29,6 +29,7 @@ struct Shared {
     /// `None` once it is closed.
     session: Arc<Mutex<Option<fumehood::Session>>>,
     closing: Token,
+    workspace: Arc<Workspace>,
     /// What Python can read without waiting for a running block.
     seen: Arc<parking_lot::Mutex<Seen>>,
 }
@@ -36,7 +37,6 @@ struct Shared {
 struct Seen {
     backend: String,
     halt: Option<String>,
-    work_dir: Option<PathBuf>,
 }
 
 impl Shared {
@@ -75,12 +75,12 @@ impl Session {
         let seen = Seen {
             backend: session.backend().to_owned(),
             halt: None,
-            work_dir: None,
         };
         Self {
             id: session.id().to_owned(),
             limits: session.limits().clone(),
             shared: Owned::new(Shared {
+                workspace: session.workspace(),
                 session: Arc::new(Mutex::new(Some(session))),
                 closing: Token::new(),
                 seen: Arc::new(seen.into()),
@@ -195,11 +195,8 @@ impl Session {
     }
 
     fn restart(&self) -> Result<Call, Failure> {
-        let seen = self.shared.get()?.seen.clone();
         self.call(None, |mut session, _| async move {
-            let restarted = session.restart().await;
-            seen.lock().work_dir = None;
-            (answer(restarted), session)
+            (answer(session.restart().await), session)
         })
     }
 
@@ -215,22 +212,12 @@ impl Session {
         })
     }
 
-    /// Makes the work directory if need be, after which `work_dir` has it.
-    fn find_work_dir(&self) -> Result<Call, Failure> {
-        let seen = self.shared.get()?.seen.clone();
-        self.call(None, |session, _| async move {
-            let found = (session.work_dir()).map(|path| seen.lock().work_dir = Some(path));
-            (answer(found), session)
-        })
-    }
-
     /// Cancels the other calls, then cleans up. Closing again does nothing.
     fn close(&self) -> Result<Call, Failure> {
         let shared = self.shared.get()?.clone();
         shared.closing.cancel();
         Call::start(Token::new(), async move {
             let mut guard = shared.session.lock().await;
-            shared.seen.lock().work_dir = None;
             match guard.take() {
                 Some(session) => answer(session.close().await),
                 None => json(()),
@@ -249,8 +236,14 @@ impl Session {
     }
 
     #[getter]
-    fn work_dir(&self) -> Result<Option<PathBuf>, Failure> {
-        Ok(self.shared.get()?.seen.lock().work_dir.clone())
+    fn work_dir(&self) -> Result<PathBuf, Failure> {
+        let shared = self.shared.get()?;
+        if shared.closing.is_cancelled() {
+            return Err(closed());
+        }
+        let failed =
+            |error| Failure::new("file", format!("cannot make the work directory: {error}"));
+        shared.workspace.host_path().map_err(failed)
     }
 
     #[getter]

@@ -112,10 +112,10 @@ async def test_text_that_cannot_be_encoded_is_a_failed_block() -> None:
 
 
 async def test_a_token_cancels_a_running_block_and_one_that_waits() -> None:
-    executor = FumehoodCodeExecutor(approver=approve_all, work_dir="work")
+    executor = FumehoodCodeExecutor(approver=approve_all)
     first, second = CancellationToken(), CancellationToken()
     running = asyncio.create_task(executor.execute_code_blocks([CodeBlock(ENDLESS, "python")], first))
-    await asyncio.to_thread(eventually, Path("work/started").exists)
+    await asyncio.to_thread(eventually, lambda: (executor.work_dir / "started").exists())
     second.cancel()
     assert (await executor.execute_code_blocks([CodeBlock("print(1)", "python")], second)).exit_code == 125
     first.cancel()

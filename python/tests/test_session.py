@@ -57,14 +57,14 @@ def test_files_move_both_ways_and_restart_clears_them(session: Session) -> None:
     session.upload("in/text.txt", "é")
     session.upload(Path("bytes.bin"), b"\x00\xff")
     assert session.run("cat in/text.txt bytes.bin > both", "sh").ok
-    assert session.download("both") == b"\xc3\xa9\x00\xff" == (session.work_dir() / "both").read_bytes()
+    assert session.download("both") == b"\xc3\xa9\x00\xff" == (session.work_dir / "both").read_bytes()
     assert session.list_files() == [FileEntry("both", 4), FileEntry("bytes.bin", 2), FileEntry("in/text.txt", 2)]
     assert [record["name"] for record in records("upload")] == ["in/text.txt", "bytes.bin"]
     with pytest.raises(fumehood.FileError):
         session.upload("../out.txt", "x")
     session.restart()
     assert session.list_files() == []
-    assert list(session.work_dir().iterdir()) == []
+    assert list(session.work_dir.iterdir()) == []
 
 
 def test_output_is_streamed_while_the_block_runs(session: Session) -> None:
@@ -90,10 +90,9 @@ def test_a_failing_output_callback_stops_the_block(session: Session) -> None:
 
 def test_other_threads_run_during_a_block_and_can_close_its_session() -> None:
     session = open_session()
-    work_dir = session.work_dir()
     with ThreadPoolExecutor() as pool:
         running = pool.submit(session.run, "open('started', 'w').close()\nwhile True: pass")
-        eventually((work_dir / "started").exists)
+        eventually((session.work_dir / "started").exists)
         session.close()
         assert running.result(PATIENCE).status == "cancelled"
     assert temporary_files() == []
@@ -124,7 +123,7 @@ async def test_every_call_has_an_asyncio_form() -> None:
         await session.aupload("a", "1")
         assert (await session.arun("print(open('a').read())")).stdout == "1\n"
         assert (await session.arun_reply("```sh\ncat a a > b\n```")).ok
-        assert await session.adownload("b") == b"11" == (await session.awork_dir() / "b").read_bytes()
+        assert await session.adownload("b") == b"11" == (session.work_dir / "b").read_bytes()
         assert await session.adescribe() == session.describe()
         await session.arestart()
         assert await session.alist_files() == []

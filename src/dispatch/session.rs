@@ -112,6 +112,11 @@ impl Session {
             .map_err(|error| Error::File(format!("cannot make the work directory: {error}")))
     }
 
+    /// The session's directories, for a host that needs [`Workspace::host_path`] while a block runs.
+    pub fn workspace(&self) -> Arc<Workspace> {
+        self.workspace.clone()
+    }
+
     /// The backend's description of itself, for a model's prompt.
     pub async fn describe(&self) -> Result<String, Error> {
         Ok(self.backend.backend.describe(&self.limits).await?)

@@ -79,7 +79,7 @@ impl Workspace {
     }
 
     /// The host's path to the work directory, made now if need be.
-    pub(crate) fn host_path(&self) -> io::Result<PathBuf> {
+    pub fn host_path(&self) -> io::Result<PathBuf> {
         if let Some((path, _)) = &self.supplied {
             return Ok(path.clone());
         }
