@@ -34,8 +34,22 @@ class FileEntry(NamedTuple):
     size: int
 
 
+class _Result:
+    exit_code: int | None
+    output: str
+
+    @property
+    def ok(self) -> bool:
+        """Whether the exit code is 0."""
+        return self.exit_code == 0
+
+    def untrusted_output(self) -> str:
+        """`output` inside a delimiter that no block can forge."""
+        return wrap_untrusted(self.output)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class Outcome(_Result):
     """What came of one block."""
 
     language: str
@@ -57,18 +71,9 @@ class Outcome:
     """Paths in the work directory that the block created or changed."""
     violations: list[str]
 
-    @property
-    def ok(self) -> bool:
-        """Whether the block exited with code 0."""
-        return self.exit_code == 0
-
-    def untrusted_output(self) -> str:
-        """`output` inside a delimiter that the block cannot forge."""
-        return wrap_untrusted(self.output)
-
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
+class Report(_Result):
     """What came of a reply or a list of blocks."""
 
     exit_code: int
@@ -78,15 +83,6 @@ class Report:
     blocks: list[Outcome]
     notes: list[str]
     """Sentences on fences that were left out and blocks that were skipped."""
-
-    @property
-    def ok(self) -> bool:
-        """Whether every block exited with code 0."""
-        return self.exit_code == 0
-
-    def untrusted_output(self) -> str:
-        """`output` inside a delimiter that no block can forge."""
-        return wrap_untrusted(self.output)
 
 
 @dataclass(frozen=True, kw_only=True)
