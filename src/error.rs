@@ -33,6 +33,9 @@ pub enum Error {
     /// The session waits for its operator.
     #[error("{0}")]
     Halted(String),
+    /// A session cannot be copied. It goes on as it was.
+    #[error("{0}")]
+    Fork(String),
 }
 
 impl Error {
@@ -48,6 +51,7 @@ impl Error {
             Self::BrokenChain(_) => "broken_chain",
             Self::File(_) => "file",
             Self::Halted(_) => "halted",
+            Self::Fork(_) => "fork",
         }
     }
 }

@@ -18,6 +18,7 @@
 //!
 //! The async functions need a tokio runtime with its time and I/O drivers enabled.
 
+mod artifact;
 pub mod audit;
 pub mod backend;
 mod block;
@@ -34,6 +35,7 @@ pub mod text;
 mod units;
 mod workspace;
 
+pub use artifact::Artifact;
 /// For implementing [`Approver`] and [`backend::Backend`].
 pub use async_trait::async_trait;
 pub use backend::Stream;

@@ -27,6 +27,9 @@ pub struct Limits {
     /// Bytes of output that are kept; beyond it the middle is cut.
     #[serde(deserialize_with = "units::size")]
     pub max_output: u64,
+    /// Bytes of images and other rich results that a block of a stateful session may return.
+    #[serde(deserialize_with = "units::size")]
+    pub max_artifacts: u64,
     /// Processes and threads alive at once.
     pub processes: u32,
     /// Open descriptors.
@@ -56,6 +59,10 @@ impl Limits {
                 self.max_output > MAX_OUTPUT,
                 "max_output must be at most 1 GiB",
             ),
+            (
+                self.max_artifacts > MAX_OUTPUT,
+                "max_artifacts must be at most 1 GiB",
+            ),
             (self.processes == 0, "processes must be more than zero"),
             (self.descriptors < 3, "descriptors must be at least 3"),
         ];
@@ -83,6 +90,7 @@ impl Default for Limits {
             disk: 1 << 30,
             files: 100_000,
             max_output: 64 << 10,
+            max_artifacts: 8 << 20,
             processes: 128,
             descriptors: 4096,
         }

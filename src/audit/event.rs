@@ -1,8 +1,10 @@
 //! What the records say. Fields may be added within a format version, but never changed or removed.
 
+use std::ops::Not;
+
 use serde::Serialize;
 
-use crate::Language;
+use crate::{Artifact, Language, digest::sha256};
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -33,6 +35,10 @@ pub(crate) enum Event<'a> {
         from: &'a str,
         to: &'a str,
     },
+    Fork {
+        session: &'a str,
+        from: &'a str,
+    },
     /// The first record after a rotation.
     Continued {
         from: &'a str,
@@ -54,6 +60,8 @@ pub(crate) struct Intent<'a> {
     pub backend: &'a str,
     pub host_execution: bool,
     pub runtime: Option<&'a str>,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub stateful: bool,
     pub language: Language,
     pub filename: Option<&'a str>,
     pub code: &'a str,
@@ -82,4 +90,26 @@ pub(crate) struct RunResult<'a> {
     pub peak_memory_bytes: u64,
     pub files: &'a [String],
     pub violations: &'a [String],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<ArtifactDigest<'a>>,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub state_lost: bool,
+}
+
+/// Enough to recognise an artifact by.
+#[derive(Debug, Serialize)]
+pub(crate) struct ArtifactDigest<'a> {
+    media_type: &'a str,
+    bytes: usize,
+    sha256: String,
+}
+
+impl<'a> From<&'a Artifact> for ArtifactDigest<'a> {
+    fn from(artifact: &'a Artifact) -> Self {
+        Self {
+            media_type: &artifact.media_type,
+            bytes: artifact.data.len(),
+            sha256: sha256(&artifact.data),
+        }
+    }
 }

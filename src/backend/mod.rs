@@ -6,6 +6,7 @@ pub mod azure;
 pub mod docker;
 pub mod local;
 mod native;
+mod state;
 pub mod wasm;
 
 use std::{fmt, sync::Arc};
@@ -14,7 +15,7 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 pub use crate::dispatch::Approved;
-use crate::{Language, Limits, Workspace};
+use crate::{Artifact, Language, Limits, Workspace};
 
 /// A place that runs blocks. One backend serves many sessions.
 #[async_trait]
@@ -28,6 +29,16 @@ pub trait Backend: fmt::Debug + Send + Sync {
     /// Whether blocks run on the host with no isolation. That needs the operator's authorisation, and is
     /// marked in every prompt and record.
     fn runs_on_host(&self) -> bool {
+        false
+    }
+
+    /// Whether it heeds [`SessionSetup::stateful`].
+    fn can_keep_state(&self) -> bool {
+        false
+    }
+
+    /// Whether its sandboxes implement [`Sandbox::fork`].
+    fn can_fork(&self) -> bool {
         false
     }
 
@@ -67,6 +78,8 @@ pub struct SessionSetup {
     pub env: Vec<(String, String)>,
     /// Whether a violation ends the block. Otherwise the access is refused and the block goes on.
     pub stop_on_violation: bool,
+    /// Whether Python blocks are the cells of one notebook.
+    pub stateful: bool,
 }
 
 impl fmt::Debug for SessionSetup {
@@ -89,6 +102,13 @@ pub trait Sandbox: Send + Sync {
     ///
     /// A block with a file name has already been written to the work directory under that name.
     async fn run(&mut self, approved: Approved, run: RunContext) -> Result<Finished, BackendError>;
+
+    /// An independent copy for a new session, whose workspace this fills. A failure leaves this one as it was.
+    async fn fork(&mut self, _setup: SessionSetup) -> Result<Box<dyn Sandbox>, BackendError> {
+        Err(BackendError::Unavailable(
+            "its backend cannot copy one".into(),
+        ))
+    }
 
     /// Releases whatever the session holds.
     async fn close(self: Box<Self>) -> Result<(), BackendError>;
@@ -135,6 +155,10 @@ pub struct Finished {
     pub violations: Vec<String>,
     /// Sentences that tell the model what to do about something that cannot work here.
     pub advice: Vec<String>,
+    /// What a block of a stateful session displayed, within [`Limits::max_artifacts`].
+    pub artifacts: Vec<Artifact>,
+    /// Whether a stateful session's variables were lost, in this block or unreported before it.
+    pub state_lost: bool,
 }
 
 impl Finished {
@@ -147,6 +171,8 @@ impl Finished {
             files: Vec::new(),
             violations: Vec::new(),
             advice: Vec::new(),
+            artifacts: Vec::new(),
+            state_lost: false,
         }
     }
 }

@@ -105,6 +105,9 @@ pub(super) struct Settings {
     /// The directory that blocks work in, kept afterwards [default: a temporary one]
     #[arg(long, value_name = "DIR")]
     work_dir: Option<PathBuf>,
+    /// Run Python blocks as the cells of one notebook: variables last, and a last expression is shown
+    #[arg(long)]
+    stateful: bool,
     /// The audit log [default: ~/.local/state/fumehood/audit.jsonl]
     #[arg(long, value_name = "FILE")]
     audit_log: Option<PathBuf>,
@@ -156,6 +159,7 @@ impl Settings {
         config.work_dir = self.work_dir.or(config.work_dir);
         config.audit.path = self.audit_log.or(config.audit.path);
         config.on_violation = self.on_violation.unwrap_or(config.on_violation);
+        config.stateful |= self.stateful;
         config.allow_host_execution |= self.allow_host_execution;
         #[cfg(feature = "docker")]
         if let Some(image) = self.image {

@@ -196,6 +196,7 @@ fn print_event(out: &mut impl Write, record: &Record) -> io::Result<()> {
         "alert" => format!("ALERT {}: {}", get("kind"), get("message")),
         "upload" => format!("upload of {} ({} bytes)", get("name"), get("bytes")),
         "resume" => format!("resumed by {}", get("by")),
+        "fork" => format!("forked from session {}", get("from")),
         "carry" => format!("carried from {} to {}", get("from"), get("to")),
         "recovered" => format!("{} bytes of an unfinished record removed", get("bytes")),
         "result" => format!("ended as {} {}", get("status"), get("exit_code")),

@@ -36,6 +36,8 @@ pub struct Config {
     pub backend: String,
     /// The work directory. `None` gives each session a temporary one.
     pub work_dir: Option<PathBuf>,
+    /// Whether Python's variables last from block to block.
+    pub stateful: bool,
     /// Whether a backend may run blocks on the host.
     pub allow_host_execution: bool,
     /// The only sources whose blocks may run. `None` allows all.
@@ -87,6 +89,7 @@ impl Default for Config {
         Self {
             backend: "wasm".into(),
             work_dir: None,
+            stateful: false,
             allow_host_execution: false,
             allowed_sources: None,
             on_violation: OnViolation::default(),
@@ -192,9 +195,10 @@ impl Config {
 
     /// The options of a session with these settings.
     pub fn session_options(&self) -> SessionOptions {
+        let options = SessionOptions::new().stateful(self.stateful);
         match &self.work_dir {
-            Some(path) => SessionOptions::new().work_dir(path),
-            None => SessionOptions::new(),
+            Some(path) => options.work_dir(path),
+            None => options,
         }
     }
 }

@@ -307,6 +307,7 @@ impl<'a> Attempt<'a> {
             backend: session.backend(),
             host_execution: session.backend.backend.runs_on_host(),
             runtime,
+            stateful: session.is_stateful,
             language: self.block.language(),
             filename: self.block.filename(),
             code: &shorten(self.block.code(), Block::MAX_BYTES),
@@ -345,6 +346,8 @@ impl<'a> Attempt<'a> {
             peak_memory_bytes: outcome.peak_memory_bytes,
             files: &outcome.files[..outcome.files.len().min(MAX_RECORDED_FILES)],
             violations: &outcome.violations,
+            artifacts: outcome.artifacts.iter().map(Into::into).collect(),
+            state_lost: outcome.state_lost,
         }));
         recorded.map_err(|error| match error {
             Error::Audit(why) if has_started => Error::Audit(format!(

@@ -31,7 +31,7 @@ impl Default for Budget {
 }
 
 /// What a session has used.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Spent {
     pub blocks: u64,
     pub time: Duration,

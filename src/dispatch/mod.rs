@@ -7,6 +7,7 @@ mod budget;
 mod builder;
 mod capture;
 mod files;
+mod fork;
 mod gate;
 mod highlight;
 mod init;
@@ -99,6 +100,7 @@ impl Dispatcher {
             Some(name) => shared.backend(name)?,
             None => &shared.backends[0],
         };
+        backend.check_state(options.stateful)?;
         let limits = options
             .limits
             .unwrap_or_else(|| shared.policy.limits.clone());
@@ -115,13 +117,15 @@ impl Dispatcher {
             }
             None => Workspace::default(),
         };
-        Ok(Session::new(
+        let mut session = Session::new(
             shared.clone(),
             backend.clone(),
             workspace,
             limits,
             options.source,
-        ))
+        );
+        session.is_stateful = options.stateful;
+        Ok(session)
     }
 
     /// The names that sessions can choose a backend by, the default first.
@@ -143,6 +147,18 @@ impl Dispatcher {
     /// The real path of the audit log.
     pub fn audit_log(&self) -> &std::path::Path {
         self.shared.log.path()
+    }
+}
+
+impl NamedBackend {
+    fn check_state(&self, is_stateful: bool) -> Result<(), Error> {
+        if is_stateful && !self.backend.can_keep_state() {
+            return Err(Error::Config(format!(
+                "the {} backend, as it is set up, cannot keep Python's state; turn stateful mode off or choose another",
+                self.name
+            )));
+        }
+        Ok(())
     }
 }
 

@@ -16,6 +16,7 @@ pub struct SessionOptions {
     pub(super) work_dir: Option<PathBuf>,
     pub(super) limits: Option<Limits>,
     pub(super) source: Option<String>,
+    pub(super) stateful: bool,
 }
 
 impl SessionOptions {
@@ -39,6 +40,13 @@ impl SessionOptions {
     /// Replaces the dispatcher's limits.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.limits = Some(limits);
+        self
+    }
+
+    /// Runs Python blocks as the cells of one notebook: variables and imports last, a last expression is shown,
+    /// and rich results come back as [`Artifact`](crate::Artifact)s.
+    pub fn stateful(mut self, stateful: bool) -> Self {
+        self.stateful = stateful;
         self
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::capture::Captured;
 use crate::{
-    Language, Limits,
+    Artifact, Language, Limits,
     backend::{End, Finished},
     text::{clean, shorten, wrap_untrusted},
 };
@@ -109,6 +109,12 @@ pub struct Outcome {
     pub files: Vec<String>,
     /// Its attempts to reach outside the sandbox.
     pub violations: Vec<String>,
+    /// The images, pages and other rich results that it displayed, in a stateful session.
+    #[serde(default)]
+    pub artifacts: Vec<Artifact>,
+    /// Whether a stateful session's variables were lost, in this block or unreported before it.
+    #[serde(default)]
+    pub state_lost: bool,
 }
 
 impl Outcome {
@@ -138,6 +144,8 @@ impl Outcome {
             peak_memory_bytes: 0,
             files: Vec::new(),
             violations: Vec::new(),
+            artifacts: Vec::new(),
+            state_lost: false,
         }
     }
 
@@ -156,6 +164,8 @@ impl Outcome {
         outcome.fuel_used = finished.fuel_used;
         outcome.peak_memory_bytes = finished.peak_memory_bytes;
         outcome.files = finished.files;
+        outcome.artifacts = finished.artifacts;
+        outcome.state_lost = finished.state_lost;
         outcome.violations = bounded(&finished.violations);
         let sentences = [bounded(&finished.violations), bounded(&finished.advice)];
         for sentence in sentences.iter().flatten().chain(&ending) {

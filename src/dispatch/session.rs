@@ -23,6 +23,11 @@ use crate::{
     text::quote,
 };
 
+/// Follows a backend's description of itself.
+const STATEFUL: &str = "\nThis session is stateful, so its Python blocks are an exception: they run like the cells of one \
+    notebook. Variables and imports last from block to block, a last expression is shown, top-level await works, and \
+    display(x) returns images and HTML.";
+
 /// A work directory and a place on one backend, where blocks run one at a time.
 ///
 /// Files last from block to block. Dropping a session cleans up as [`Session::close`] does, but cannot
@@ -35,6 +40,7 @@ pub struct Session {
     pub(super) sandbox: Option<Box<dyn Sandbox>>,
     /// Whether the backend's init command has succeeded in this sandbox.
     pub(super) is_initialised: bool,
+    pub(super) is_stateful: bool,
     pub(super) workspace: Arc<Workspace>,
     pub(super) limits: Limits,
     pub(super) source: Option<String>,
@@ -62,6 +68,7 @@ impl Session {
             backend,
             sandbox: None,
             is_initialised: false,
+            is_stateful: false,
             workspace: Arc::new(workspace),
             limits,
             source,
@@ -100,6 +107,11 @@ impl Session {
         self.backend.backend.clone()
     }
 
+    /// Whether Python's variables last from block to block.
+    pub fn is_stateful(&self) -> bool {
+        self.is_stateful
+    }
+
     /// Why the session is halted, if it is.
     pub fn halt(&self) -> Option<&str> {
         self.halt.as_deref()
@@ -119,7 +131,8 @@ impl Session {
 
     /// The backend's description of itself, for a model's prompt.
     pub async fn describe(&self) -> Result<String, Error> {
-        Ok(self.backend.backend.describe(&self.limits).await?)
+        let description = self.backend.backend.describe(&self.limits).await?;
+        Ok(description + if self.is_stateful { STATEFUL } else { "" })
     }
 
     /// Makes the backend ready now, which otherwise happens once the first block is approved.
@@ -182,6 +195,7 @@ impl Session {
     /// state are left behind; a halt and the budget are not.
     pub async fn carry_to(&mut self, backend: &str) -> Result<(), Error> {
         let next = self.shared.backend(backend)?.clone();
+        next.check_state(self.is_stateful)?;
         self.shared.log.append(&Event::Carry {
             session: &self.id,
             from: &self.backend.name,
@@ -225,18 +239,23 @@ impl Session {
         let sandbox = match self.sandbox.take() {
             Some(sandbox) => sandbox,
             None => {
-                let setup = SessionSetup {
-                    id: self.id.clone(),
-                    workspace: self.workspace.clone(),
-                    limits: self.limits.clone(),
-                    env: self.shared.policy.env.clone(),
-                    stop_on_violation: self.shared.policy.on_violation == OnViolation::Halt,
-                };
+                let setup = self.setup();
                 let opened = guarded(self.backend.backend.open(setup)).await;
                 opened.map_err(|error| self.backend_failed(error))?
             }
         };
         Ok(self.sandbox.insert(sandbox))
+    }
+
+    pub(super) fn setup(&self) -> SessionSetup {
+        SessionSetup {
+            id: self.id.clone(),
+            workspace: self.workspace.clone(),
+            limits: self.limits.clone(),
+            env: self.shared.policy.env.clone(),
+            stop_on_violation: self.shared.policy.on_violation == OnViolation::Halt,
+            stateful: self.is_stateful,
+        }
     }
 
     /// Halts and alerts. Nothing is tried again, here or on another backend.

@@ -99,7 +99,11 @@ impl Workspace {
 }
 
 /// Opens without waiting, since a block may have put a named pipe where a file is expected.
-fn open_regular(dir: &Dir, name: &str, options: &mut OpenOptions) -> io::Result<File> {
+pub(super) fn open_regular(
+    dir: &Dir,
+    name: impl AsRef<Path>,
+    options: &mut OpenOptions,
+) -> io::Result<File> {
     let flags = OFlags::NONBLOCK | OFlags::NOCTTY;
     let file = dir.open_with(name, options.custom_flags(flags.bits().cast_signed()))?;
     if !file.metadata()?.is_file() {

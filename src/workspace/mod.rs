@@ -1,5 +1,6 @@
 //! A session's directories, held as capabilities and made on first use.
 
+mod copy;
 mod files;
 mod protect;
 mod temporary;
@@ -13,6 +14,7 @@ use std::{
 };
 
 use cap_std::{ambient_authority, fs::Dir};
+pub(crate) use copy::Copies;
 pub use files::FileEntry;
 use parking_lot::Mutex;
 pub(crate) use protect::refuse_inside;

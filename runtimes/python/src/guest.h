@@ -10,6 +10,9 @@ extern PyObject *snapshot_module;
 
 _Noreturn void make_snapshot(void);
 
+/* Serve the blocks of a stateful session. */
+_Noreturn void run_notebook(void);
+
 /* Adapt the snapshot to this process. Returns 0 if it cannot honour the options or the environment. */
 int resume_snapshot(int argc, char **argv);
 

@@ -16,7 +16,9 @@ static PyObject *init_multiprocessing(void)
 
 int main(int argc, char **argv)
 {
+	int is_notebook = argc == 2 && !strcmp(argv[1], "--fumehood-notebook");
 	if (Py_IsInitialized()) {
+		if (is_notebook && resume_snapshot(2, (char *[]){argv[0], "-u", NULL})) run_notebook();
 		if (resume_snapshot(argc, argv)) return Py_RunMain();
 		execv(COLD_PYTHON, argv);
 		perror("python3");
@@ -29,5 +31,6 @@ int main(int argc, char **argv)
 	PyImport_AppendInittab("_multiprocessing", init_multiprocessing);
 	PyImport_AppendInittab("_posixsubprocess", PyInit__posixsubprocess);
 	if (argc == 2 && !strcmp(argv[1], "--fumehood-snapshot")) make_snapshot();
+	if (is_notebook) run_notebook();
 	return Py_BytesMain(argc, argv);
 }

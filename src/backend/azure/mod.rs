@@ -81,6 +81,10 @@ impl Backend for Azure {
         matches!(language, Language::Python | Language::Bash | Language::Sh)
     }
 
+    fn can_keep_state(&self) -> bool {
+        self.client.options.pool != Pool::Shell
+    }
+
     async fn describe(&self, limits: &Limits) -> Result<String, BackendError> {
         let state = if self.client.options.keep_variables {
             "Python variables persist between blocks"

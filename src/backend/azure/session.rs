@@ -79,9 +79,12 @@ impl AzureSession {
             setup,
             output,
         };
-        let answer = if options.keep_variables && block.language() == Language::Python {
+        let mut state_lost = false;
+        let keeps_variables = options.keep_variables || setup.stateful;
+        let answer = if keeps_variables && block.language() == Language::Python {
             if !runner.prepare_kernel().await? && self.has_variables {
                 notes.0.push(VARIABLES_LOST.to_owned());
+                state_lost = true;
             }
             self.has_variables = true;
             // The older API takes no timeout, so there ours is the only one.
@@ -103,6 +106,7 @@ impl AzureSession {
             return Ok(None);
         };
         let mut finished = finished?;
+        finished.state_lost = state_lost;
 
         self.mirror.pull(remote, &mut finished, &mut notes).await?;
         finished.advice.append(&mut notes.0);
@@ -145,6 +149,7 @@ impl Sandbox for AzureSession {
         let mut finished = Finished::new(end);
         let note = "The remote session was abandoned, with whatever this block had printed or written there.";
         finished.advice.push(note.to_owned());
+        finished.state_lost = self.has_variables;
         Ok(finished)
     }
 

@@ -8,6 +8,7 @@ mod describe;
 mod engine;
 mod kernel;
 mod machine;
+mod notebook;
 mod sandbox;
 
 use std::{
@@ -131,6 +132,14 @@ impl Backend for Wasm {
             Language::Bash | Language::Sh => cfg!(feature = "shell"),
             Language::PowerShell => false,
         }
+    }
+
+    fn can_keep_state(&self) -> bool {
+        true
+    }
+
+    fn can_fork(&self) -> bool {
+        true
     }
 
     fn protected_paths(&self) -> Vec<PathBuf> {

@@ -9,6 +9,7 @@ use super::{
     engine::{self, Runtime},
     kernel::fs::{FileSystem, HOME, Script, Volumes, WORKSPACE},
     machine::{self, Job, Machine},
+    notebook::Notebook,
 };
 use crate::{
     Block, Language,
@@ -30,6 +31,7 @@ pub const ENVIRONMENT: [(&str, &str); 8] = [
 pub struct WasmSandbox {
     runtime: Arc<Runtime>,
     volumes: Arc<Volumes>,
+    notebook: Notebook,
     setup: SessionSetup,
 }
 
@@ -38,6 +40,7 @@ impl WasmSandbox {
         Self {
             runtime,
             volumes: Arc::new(Volumes::new(setup.workspace.clone())),
+            notebook: Notebook::default(),
             setup,
         }
     }
@@ -91,7 +94,8 @@ impl Sandbox for WasmSandbox {
     }
 
     async fn run(&mut self, approved: Approved, run: RunContext) -> Result<Finished, BackendError> {
-        let (command, script) = command(&approved.into_block());
+        let block = approved.into_block();
+        let (command, script) = command(&block);
         let adviser = Arc::new(Adviser::new(run.output));
         let job = Job {
             command,
@@ -106,12 +110,26 @@ impl Sandbox for WasmSandbox {
             output: adviser.clone(),
             cancel: run.cancel,
         };
-        let machine = Machine::new(self.runtime.clone(), job).map_err(engine::unavailable)?;
-        let mut finished = machine::run(machine).await.map_err(engine::unavailable)?;
+        let mut finished = if self.setup.stateful && block.language() == Language::Python {
+            self.notebook.run(self.runtime.clone(), job).await?
+        } else {
+            let machine = Machine::new(self.runtime.clone(), job).map_err(engine::unavailable)?;
+            let run = machine::run(machine, Machine::finish);
+            run.await.map_err(engine::unavailable)?
+        };
         finished
             .advice
             .extend(adviser.sentences(finished.end != End::Exited(0)));
         Ok(finished)
+    }
+
+    async fn fork(&mut self, setup: SessionSetup) -> Result<Box<dyn Sandbox>, BackendError> {
+        let copied = self.notebook.fork(self.volumes.clone(), &setup).await;
+        let (notebook, volumes) =
+            copied.map_err(|error| BackendError::Unavailable(error.to_string()))?;
+        let mut copy = Self::new(self.runtime.clone(), setup);
+        (copy.notebook, copy.volumes) = (notebook, Arc::new(volumes));
+        Ok(Box::new(copy))
     }
 
     async fn close(self: Box<Self>) -> Result<(), BackendError> {

@@ -19,3 +19,4 @@ mod local;
 #[cfg(feature = "azure")]
 mod pool;
 mod rig;
+mod stateful;

@@ -1,6 +1,7 @@
 //! Blocks on the real wasm backend.
 
 mod python;
+mod stateful;
 
 use fumehood::{ApproveAll, Block, Language, Limits, Outcome, Session, SessionOptions, Status};
 

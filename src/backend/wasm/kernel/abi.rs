@@ -29,6 +29,7 @@ pub mod sys {
         PPOLL = 414, SIGTIMEDWAIT = 421, FUTEX = 422, CLOSE_RANGE = 436, FACCESSAT2 = 439, FCHMODAT2 = 452,
 
         TAKE_SIGNAL = 1000, FORK = 1001, BEGIN_CHILD = 1002, START_THREAD = 1003, SNAPSHOT = 1004, RESOLVE = 1005,
+        BLOCK_PATH = 1010, END_BLOCK = 1011, DISPLAY = 1012,
 
         // WASI's functions, which arrive by their own imports.
         WASI_ARGS_SIZES = 2000, WASI_ARGS = 2001, WASI_ENVIRON_SIZES = 2002, WASI_ENVIRON = 2003,
@@ -58,7 +59,7 @@ pub mod mode {
 /// Signal numbers.
 pub mod signal {
     constants! { u8:
-        ILL = 4, KILL = 9, SEGV = 11, PIPE = 13, ALRM = 14, CHLD = 17, CONT = 18, STOP = 19, TSTP = 20, TTIN = 21,
+        INT = 2, ILL = 4, KILL = 9, SEGV = 11, PIPE = 13, ALRM = 14, CHLD = 17, CONT = 18, STOP = 19, TSTP = 20, TTIN = 21,
         TTOU = 22, URG = 23, WINCH = 28, LAST = 64,
     }
 }

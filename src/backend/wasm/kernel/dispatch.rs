@@ -142,6 +142,11 @@ impl Kernel {
             }
             WASI_ARGS | WASI_ENVIRON => self.start_strings(who, call.number == WASI_ARGS, a, b)?,
 
+            // A stateful session's interpreter
+            BLOCK_PATH => self.block_path(who, a, b)?,
+            END_BLOCK => self.end_block(who, a, b)?,
+            DISPLAY => self.display(who, a, b, c)?,
+
             // Signals
             SIGACTION => self.set_action(who, a, b, c)?,
             SIGPROCMASK => self.set_mask(who, a, b, c)?,

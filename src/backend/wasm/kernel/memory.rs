@@ -145,6 +145,12 @@ impl MemoryBudget {
         }
     }
 
+    /// Starts the peak and the refusals afresh, for memory that outlives a block.
+    pub fn begin_block(&self) {
+        self.peak.store(self.used.load(Relaxed), Relaxed);
+        self.refused.store(false, Relaxed);
+    }
+
     pub fn give_back(&self, bytes: u64) {
         self.used.fetch_sub(bytes, Relaxed);
     }

@@ -9,6 +9,7 @@ mod dispatch;
 pub mod fs;
 mod io;
 pub mod memory;
+mod notebook;
 mod process;
 mod system;
 #[cfg(test)]
@@ -21,13 +22,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::process::{Pid, Status, Tid};
 use self::{
     abi::Errno,
     fs::FileSystem,
     io::Files,
     memory::{Memory, MemoryBudget},
     process::{Process, Thread},
+};
+pub use self::{
+    notebook::{Cell, KeptProcess},
+    process::{Pid, Status, Tid},
 };
 use crate::{Limits, backend::OutputSink};
 
@@ -107,6 +111,8 @@ pub struct Setup {
 }
 
 pub struct Kernel {
+    /// Set if the first process is a stateful session's interpreter.
+    pub cell: Option<Cell>,
     fs: FileSystem,
     files: Files,
     processes: BTreeMap<Pid, Process>,
@@ -132,6 +138,7 @@ pub struct Report {
 impl Kernel {
     pub fn new(setup: Setup) -> Self {
         Self {
+            cell: None,
             fs: setup.fs,
             files: Files::default(),
             processes: BTreeMap::new(),

@@ -12,7 +12,7 @@ use tokio::{runtime::Handle, sync::oneshot};
 use wasmtime::Result;
 
 use super::{Machine, State};
-use crate::backend::{End, Finished};
+use crate::backend::End;
 
 /// Stops a block that runs on another thread.
 struct StopOnDrop(Weak<Mutex<Machine>>);
@@ -23,20 +23,25 @@ impl Drop for StopOnDrop {
         if let Some(machine) = self.0.upgrade() {
             let mut machine = machine.lock();
             machine.cancel.cancel();
+            // A cell would be given time to end by itself.
+            machine.kernel.cell = None;
             machine.kernel.close_all();
         }
     }
 }
 
-/// Runs a block to its end. Dropping the future ends it.
-pub async fn run(mut machine: Machine) -> Result<Finished> {
+/// Runs a block to its end, and then `finish`. Dropping the future ends the block.
+pub async fn run<T: Send + 'static>(
+    mut machine: Machine,
+    finish: fn(&mut Machine, End) -> T,
+) -> Result<T> {
     // A loop of short blocks must not keep the host's other tasks waiting either.
     tokio::task::yield_now().await;
     let mut state = slice(&mut machine);
     if let State::Ended(end) = state {
-        return Ok(machine.finish(end));
+        return Ok(finish(&mut machine, end));
     }
-    let (cancel, (sender, receiver)) = (machine.cancel.clone(), oneshot::channel());
+    let (sender, receiver) = oneshot::channel();
     let machine = Arc::new(Mutex::new(machine));
     let mut stop = StopOnDrop(Arc::downgrade(&machine));
     threads()?.spawn(async move {
@@ -44,12 +49,15 @@ pub async fn run(mut machine: Machine) -> Result<Finished> {
             match state {
                 State::Ended(end) => break end,
                 State::Runnable => tokio::task::yield_now().await,
-                State::Idle(until) => _ = cancel.run_until_cancelled(sleep(until)).await,
+                State::Idle(until) => {
+                    let cancel = machine.lock().cancel.clone();
+                    cancel.run_until_cancelled(sleep(until)).await;
+                }
             }
             state = slice(&mut machine.lock());
         };
         // Sent first: the caller need not wait while a large memory is given back.
-        let finished = machine.lock().finish(end);
+        let finished = finish(&mut machine.lock(), end);
         let _ = sender.send(finished);
     });
     let finished = receiver.await?;

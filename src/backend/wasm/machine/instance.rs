@@ -1,5 +1,7 @@
 //! One process's WebAssembly instance, and the threads in it.
 
+mod reentry;
+
 use std::{
     collections::BTreeMap,
     pin::pin,
@@ -12,6 +14,7 @@ use wasmtime::{
     error::Context as _, format_err,
 };
 
+pub use self::reentry::Pages;
 use super::{
     fibers::{FiberId, Fibers},
     host::Host,

@@ -3,16 +3,19 @@
 //! A block is a single value: it can use at most one core, needs no locks, and ends with all its
 //! processes when it is dropped.
 
+mod cell;
 mod executor;
 mod fibers;
 mod fork;
 mod host;
 mod instance;
+mod kept;
 mod stacks;
 mod turns;
 
 use std::{
     collections::BTreeMap,
+    mem::take,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -20,11 +23,12 @@ use std::{
 use tokio_util::sync::CancellationToken;
 use wasmtime::{Result, bail, format_err};
 
+use self::{cell::Interruption, fork::Copying, instance::Instance, turns::Task};
 pub use self::{
     executor::run,
     host::{Host, linker},
+    kept::Kept,
 };
-use self::{fork::Copying, instance::Instance, turns::Task};
 use super::{
     engine::Runtime,
     kernel::{self, Kernel, Pid, Tid, fs::FileSystem, memory::MemoryBudget},
@@ -71,6 +75,7 @@ pub struct Machine {
     crash: Option<String>,
     /// `Some` while a snapshot is wanted, and filled when the guest offers it.
     snapshot: Option<Vec<u8>>,
+    interruption: Option<Interruption>,
 }
 
 /// Where a slice left the block.
@@ -82,30 +87,36 @@ enum State {
 }
 
 impl Machine {
-    pub fn new(runtime: Arc<Runtime>, job: Job) -> Result<Self> {
+    pub fn new(runtime: Arc<Runtime>, mut job: Job) -> Result<Self> {
         let memory = Arc::new(MemoryBudget::new(job.limits.memory));
+        let (command, environment) = (take(&mut job.command), take(&mut job.environment));
+        let mut machine = Self::without_processes(runtime, job, memory);
+        machine.first = machine.kernel.start(command, environment).map_err(|errno| {
+            format_err!("its interpreter is missing, or the limits allow it no process or descriptors ({errno:?})")
+        })?;
+        Ok(machine)
+    }
+
+    fn without_processes(runtime: Arc<Runtime>, job: Job, memory: Arc<MemoryBudget>) -> Self {
         let (fuel, deadline) = (
             job.limits.fuel_budget(),
             Instant::now().checked_add(job.limits.timeout),
         );
-        let mut kernel = Kernel::new(kernel::Setup {
+        let kernel = Kernel::new(kernel::Setup {
             fs: job.fs,
             programs: runtime.names.clone(),
             limits: job.limits,
             memory: memory.clone(),
             output: job.output,
         });
-        let first = kernel.start(job.command, job.environment).map_err(|errno| {
-            format_err!("its interpreter is missing, or the limits allow it no process or descriptors ({errno:?})")
-        })?;
-        Ok(Self {
+        Self {
             runtime,
             kernel,
             instances: BTreeMap::new(),
             tasks: BTreeMap::new(),
             copying: None,
             cursor: 0,
-            first,
+            first: 0,
             memory,
             fuel,
             fuel_used: 0,
@@ -115,12 +126,16 @@ impl Machine {
             cancel: job.cancel,
             crash: None,
             snapshot: None,
-        })
+            interruption: None,
+        }
     }
 
     /// Gives out turns for about [`SLICE`].
     fn run_slice(&mut self) -> State {
         let started = Instant::now();
+        if let Some(interruption) = &mut self.interruption {
+            interruption.slices += 1;
+        }
         self.apply_effects(self.first);
         loop {
             let now = Instant::now();
@@ -173,6 +188,11 @@ impl Machine {
             Some(deadline) if deadline <= now => Some(End::Timeout),
             _ => None,
         };
+        if self.kernel.cell.is_some()
+            && (self.interruption.is_some() || self.instances.contains_key(&self.first))
+        {
+            return self.end_of_cell(interruption, now);
+        }
         let Some(status) = self.kernel.status(self.first) else {
             if interruption == Some(End::Timeout) && self.instances.is_empty() {
                 self.kernel.advise(
@@ -194,7 +214,7 @@ impl Machine {
         })
     }
 
-    fn finish(&mut self, end: End) -> Finished {
+    pub fn finish(&mut self, end: End) -> Finished {
         let report = self.kernel.report();
         Finished {
             fuel_used: self.fuel_used.min(self.fuel),

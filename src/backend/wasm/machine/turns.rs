@@ -16,6 +16,10 @@ use crate::backend::wasm::kernel::{
 /// A fraction of a millisecond of work: how often a guest that makes no calls can be stopped.
 const FUEL_PER_TURN: u64 = 500_000;
 
+pub(super) fn fuel_per_turn(fuel: u64) -> u64 {
+    FUEL_PER_TURN.min(fuel).max(1)
+}
+
 /// A thread, as the scheduler sees it.
 pub(super) struct Task {
     pub pid: Pid,
@@ -41,6 +45,13 @@ enum State {
 }
 
 impl Task {
+    /// Makes a waiting call again, in a kernel whose epochs are not those that it knows.
+    pub(super) fn look_again(&mut self) {
+        if let State::Waiting { call, .. } = self.state {
+            self.state = State::Calling(call);
+        }
+    }
+
     pub(super) fn wakes_at(&self) -> Option<Instant> {
         match self.state {
             State::Waiting { until, .. } => until,
@@ -208,7 +219,7 @@ impl Machine {
             &self.runtime,
             program,
             self.memory.clone(),
-            FUEL_PER_TURN.min(self.fuel).max(1),
+            fuel_per_turn(self.fuel),
         )
     }
 

@@ -30,7 +30,8 @@ impl Kernel {
         flags: u32,
         record: u32,
     ) -> Result<u32, Errno> {
-        let stat = self.find(who, at, path, flags)?.existing()?;
+        let mut stat = self.find(who, at, path, flags)?.existing()?;
+        stat.id = self.fs.shown_id(stat.id);
         who.memory.put_words(record, &stat.record())?;
         Ok(0)
     }

@@ -36,6 +36,15 @@ pub struct Listing {
 }
 
 impl Listing {
+    /// As far on as this one, in a forked session's copy of the directory.
+    pub fn copy(&self) -> Self {
+        Self {
+            given: self.given,
+            ended: self.ended,
+            ..Self::new(self.stat)
+        }
+    }
+
     pub fn new(stat: Stat) -> Self {
         Self {
             stat,

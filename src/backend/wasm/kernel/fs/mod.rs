@@ -3,6 +3,7 @@
 //! A path here is absolute and has no link, `.` or `..` in it; [`Kernel::resolve`] makes such paths.
 
 mod attributes;
+mod forked;
 pub mod image;
 mod links;
 mod listing;

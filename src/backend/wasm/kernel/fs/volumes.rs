@@ -1,7 +1,7 @@
 //! A session's writable directories and their quota, which last from block to block.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     sync::{Arc, OnceLock},
 };
 
@@ -35,15 +35,17 @@ pub struct Volumes {
     workspace: Arc<Workspace>,
     directories: [OnceLock<Arc<Dir>>; Volume::ALL.len()],
     /// Net growth since the session began, learnt from system calls and never by scanning.
-    usage: Mutex<Usage>,
+    pub(super) usage: Mutex<Usage>,
     /// A guest's FIFO is an empty file on the host, where a real one could hang whoever reads the directory.
     pub(super) fifos: Mutex<HashSet<FileId>>,
+    /// The identities that the guest sees, where a fork has made them differ from the host's.
+    pub(super) disguises: Mutex<HashMap<FileId, FileId>>,
 }
 
-#[derive(Debug, Default)]
-struct Usage {
-    bytes: i128,
-    files: i128,
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Usage {
+    pub bytes: i128,
+    pub files: i128,
 }
 
 impl Volumes {
@@ -53,6 +55,7 @@ impl Volumes {
             directories: Default::default(),
             usage: Mutex::default(),
             fifos: Mutex::default(),
+            disguises: Mutex::default(),
         }
     }
 
@@ -83,8 +86,19 @@ impl Volumes {
         Ok(self.directories[volume as usize].get_or_init(|| directory))
     }
 
-    pub(super) fn workspace(&self) -> &Workspace {
+    pub fn workspace(&self) -> &Workspace {
         &self.workspace
+    }
+}
+
+impl super::FileSystem {
+    /// Counts a file that exists already, whatever the quota.
+    pub(in super::super) fn charge_for_file(&self, bytes: u64) {
+        if let Some(volumes) = &self.volumes {
+            let mut usage = volumes.usage.lock();
+            usage.bytes += i128::from(bytes);
+            usage.files += 1;
+        }
     }
 }
 

@@ -28,6 +28,20 @@ pub struct HostHandle {
     block_total: Arc<()>,
 }
 
+impl HostHandle {
+    /// Guests share half of the host's descriptors, so that the host never runs out, and one block
+    /// gets half of those.
+    pub(super) fn take(block_total: &Arc<()>) -> Option<Self> {
+        let share = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 2;
+        let handle = Self {
+            block_total: block_total.clone(),
+        };
+        let own = Arc::strong_count(&handle.block_total) as u64 - 1;
+        let reserve = if own > MODEST { share / 4 } else { 0 };
+        (HELD.fetch_add(1, Relaxed) < share - reserve && own <= share / 2).then_some(handle)
+    }
+}
+
 impl Drop for HostHandle {
     fn drop(&mut self) {
         HELD.fetch_sub(1, Relaxed);
@@ -37,7 +51,7 @@ impl Drop for HostHandle {
 pub struct HostFile {
     pub file: File,
     pub(super) id: FileId,
-    written: bool,
+    pub(super) written: bool,
     _handle: HostHandle,
 }
 
@@ -78,23 +92,14 @@ impl Files {
 }
 
 impl Kernel {
-    /// Guests share half of the host's descriptors, so that the host never runs out, and one block
-    /// gets half of those.
     pub(in super::super) fn host_handle(&mut self) -> Result<HostHandle, Errno> {
-        let share = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 2;
-        let handle = HostHandle {
-            block_total: self.files.host_handles.clone(),
-        };
-        let own = Arc::strong_count(&handle.block_total) as u64 - 1;
-        let reserve = if own > MODEST { share / 4 } else { 0 };
-        if HELD.fetch_add(1, Relaxed) >= share - reserve || own > share / 2 {
+        HostHandle::take(&self.files.host_handles).ok_or_else(|| {
             self.advise(
                 "The block has more files open than the host allows; close each when done with it."
                     .into(),
             );
-            return Err(Errno::NFILE);
-        }
-        Ok(handle)
+            Errno::NFILE
+        })
     }
 
     pub(super) fn close_host_file(&mut self, host: &HostFile) {

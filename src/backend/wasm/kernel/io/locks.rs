@@ -25,10 +25,17 @@ enum Owner {
 }
 
 /// In order of owner, so that closing a descriptor need not look at every lock.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Locks(Vec<Lock>);
 
 impl Locks {
+    /// Puts the locks of a file on its copy.
+    pub fn move_to(&mut self, file: FileId, copy: FileId) {
+        for lock in self.0.iter_mut().filter(|lock| lock.file == file) {
+            lock.file = copy;
+        }
+    }
+
     fn remove(&mut self, owner: Owner, chosen: impl Fn(&Lock) -> bool) {
         let start = self.0.partition_point(|lock| lock.owner < owner);
         let end = self.0.partition_point(|lock| lock.owner <= owner);

@@ -2,6 +2,7 @@
 
 mod control;
 mod host;
+mod kept;
 mod locks;
 mod pipes;
 mod poll;

@@ -14,7 +14,7 @@ pub(super) const CAPACITY: usize = 64 << 10;
 /// `PIPE_BUF`: a write of up to this size is never interleaved with another.
 pub(super) const ATOMIC_WRITE: usize = 4096;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Pipe {
     pub buffer: VecDeque<u8>,
     pub readers: usize,

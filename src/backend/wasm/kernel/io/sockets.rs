@@ -20,6 +20,7 @@ const MAX_BACKLOG: usize = 128;
 /// Daemons that libc looks for by itself.
 const OPTIONAL_SERVICES: [&[u8]; 2] = [b"/var/run/nscd/socket", b"/dev/log"];
 
+#[derive(Clone)]
 pub struct Socket {
     family: u32,
     kind: u32,
@@ -28,6 +29,7 @@ pub struct Socket {
     state: State,
 }
 
+#[derive(Clone)]
 enum State {
     New,
     Listening(VecDeque<Ends>),

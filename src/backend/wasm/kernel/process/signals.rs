@@ -66,7 +66,7 @@ impl Signals {
         &mut self.actions[usize::from(signal - 1)]
     }
 
-    pub(super) fn inherited(&self) -> Self {
+    pub(in super::super) fn inherited(&self) -> Self {
         Self {
             actions: self.actions,
             ..Self::default()

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::{Pid, Tid};
 use crate::backend::wasm::kernel::{Answer, Caller, Effect, Kernel, Stop, abi::Errno};
 
+#[derive(Clone)]
 pub struct Thread {
     pub(super) pid: Pid,
     /// The signals that it blocks.
@@ -17,7 +18,7 @@ pub struct Thread {
 }
 
 /// The state of a call between its attempts.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Wait {
     deadline: Option<Option<Instant>>,
     /// How far the call has come, by its own measure.

@@ -1,0 +1,67 @@
+/* The interpreter of a stateful session. Between blocks it has no stack on the host: it names a function
+ * to go on in, and the host drops the call that it was in. So all of its state is in its memory. */
+#include "guest.h"
+
+#include "fumehood.h"
+
+/* The host's side is src/backend/wasm/kernel/notebook.rs. */
+enum {
+	HOST_BLOCK_PATH = 1010, /* (buffer, size): the length of the path of the block to run */
+	HOST_END_BLOCK,         /* (exit code, struct entry *): returns only by the entry */
+	HOST_DISPLAY,           /* (media type, data, length) */
+};
+
+/* What the shim starts a thread from. Its address is also the top of the stack. */
+struct entry {
+	int (*function)(void *);
+	void *argument;
+};
+
+static PyObject *run_block;
+
+static PyObject *send_artifact(PyObject *self, PyObject *args)
+{
+	const char *type, *data;
+	Py_ssize_t length;
+	if (!PyArg_ParseTuple(args, "sy#", &type, &data, &length)) return NULL;
+	__host_call(HOST_DISPLAY, (long)type, (long)data, length, 0, 0, 0);
+	Py_RETURN_NONE;
+}
+
+static int serve_block(void *entry)
+{
+	static PyMethodDef sender = {"send_artifact", send_artifact, METH_VARARGS};
+	char path[PATH_MAX];
+	long length = __host_call(HOST_BLOCK_PATH, (long)path, sizeof path, 0, 0, 0, 0);
+	if (length < 0) _exit(126);
+	/* An interruption that came too late for the last block is not meant for this one. */
+	if (PyErr_CheckSignals()) PyErr_Clear();
+
+	PyObject *result = PyObject_CallFunction(run_block, "s#N", path, (Py_ssize_t)length, PyCFunction_New(&sender, NULL));
+	long code = result ? PyLong_AsLong(result) : 1;
+	Py_XDECREF(result);
+	PyErr_Clear();
+	__host_call(HOST_END_BLOCK, code, (long)entry, 0, 0, 0, 0);
+	_exit(126);
+}
+
+void run_notebook(void)
+{
+	if (!Py_IsInitialized()) {
+		PyConfig config;
+		PyConfig_InitPythonConfig(&config);
+		PyConfig_SetBytesString(&config, &config.program_name, "python3");
+		config.buffered_stdio = 0;
+		PyStatus status = Py_InitializeFromConfig(&config);
+		if (PyStatus_Exception(status)) Py_ExitStatusException(status);
+	}
+	PyObject *module = PyImport_ImportModule("_fumehood.notebook");
+	run_block = module ? PyObject_CallMethod(module, "start", NULL) : NULL;
+	if (!run_block) {
+		PyErr_Print();
+		_exit(1);
+	}
+	/* Later blocks overwrite all that is below it on the stack, which by then is not in use. */
+	_Alignas(16) struct entry entry = {serve_block, &entry};
+	_exit(serve_block(&entry));
+}

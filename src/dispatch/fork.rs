@@ -1,0 +1,46 @@
+//! Copies a session, so that several next steps can be tried from one state.
+
+use super::{Session, session::guarded};
+use crate::{Error, Workspace, audit::Event};
+
+impl Session {
+    /// An independent copy of this session's files and, if it is stateful, its variables. Only the wasm backend
+    /// can make one.
+    ///
+    /// The copy has a temporary work directory and what is left of this session's budget. If it cannot be made,
+    /// this session goes on as it was.
+    pub async fn fork(&mut self) -> Result<Session, Error> {
+        if let Some(cause) = &self.halt {
+            return Err(Error::Halted(format!(
+                "the session is halted until the operator resumes it. {cause}"
+            )));
+        }
+        let refusal =
+            |why: &dyn std::fmt::Display| Error::Fork(format!("cannot fork the session: {why}"));
+        if !self.backend.backend.can_fork() {
+            let backend = self.backend();
+            return Err(refusal(&format!(
+                "the {backend} backend cannot copy one; the wasm backend can"
+            )));
+        }
+        let mut copy = Session::new(
+            self.shared.clone(),
+            self.backend.clone(),
+            Workspace::default(),
+            self.limits.clone(),
+            self.source.clone(),
+        );
+        copy.is_stateful = self.is_stateful;
+        let sandbox = guarded(self.sandbox().await?.fork(copy.setup())).await;
+        copy.sandbox = Some(sandbox.map_err(|error| refusal(&error))?);
+        copy.is_initialised = self.is_initialised;
+        copy.spent = self.spent.clone();
+        copy.denied = self.denied.clone();
+        copy.uploaded = self.uploaded.clone();
+        self.shared.log.append(&Event::Fork {
+            session: &copy.id,
+            from: &self.id,
+        })?;
+        Ok(copy)
+    }
+}
