@@ -16,16 +16,18 @@ from ._errors import (
     ForkError,
     HaltedError,
     InputError,
+    SessionForkError,
 )
 from ._native import VERSION as __version__
 from ._native import CancellationToken
-from ._results import Alert, Block, FileEntry, Outcome, Report, Status
+from ._results import Alert, Artifact, Block, FileEntry, Outcome, Report, Status
 from ._session import Session
 from ._settings import Budget, Limits, Settings
 
 __all__ = [
     "Alert",
     "Approver",
+    "Artifact",
     "AuditError",
     "BackendUnavailableError",
     "Block",
@@ -47,6 +49,7 @@ __all__ = [
     "Report",
     "Request",
     "Session",
+    "SessionForkError",
     "Settings",
     "Status",
     "__version__",

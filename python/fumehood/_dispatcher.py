@@ -54,17 +54,20 @@ class Dispatcher:
         work_dir: StrPath | None = None,
         limits: Limits | None = None,
         source: str | None = None,
+        stateful: bool | None = None,
     ) -> Session:
         """A session for one conversation. It costs nothing until it is used.
 
         `backend` is one of `backends`. A `work_dir` is kept afterwards; without one the session has a temporary
-        one. `limits` override the dispatcher's one by one. `source` names who sends the code.
+        one. `limits` override the dispatcher's one by one. `source` names who sends the code. `stateful`
+        overrides the dispatcher's setting: with it, Python's variables last from block to block.
         """
         session = self._native.session(
             backend,
             None if work_dir is None else absolute(work_dir),
             encode({"limits": {**self.limits, **limits}}) if limits else None,
             source,
+            stateful,
         )
         return Session(session, Callbacks(session.id, self._to_question, self._on_alert))
 

@@ -43,6 +43,10 @@ class ForkError(Error):
     """This process is a fork of one that had already made a Dispatcher."""
 
 
+class SessionForkError(Error):
+    """A session cannot be copied. It goes on as it was."""
+
+
 _CLASSES: dict[str, type[Error]] = {
     "input": InputError,
     "unknown_language": InputError,
@@ -54,6 +58,7 @@ _CLASSES: dict[str, type[Error]] = {
     "halted": HaltedError,
     "closed": ClosedError,
     "cancelled": CancelledError,
+    "fork": SessionForkError,
     "forked": ForkError,
 }
 

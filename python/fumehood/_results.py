@@ -1,7 +1,8 @@
 """What goes into a session, and what comes out."""
 
+import base64
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from ._native import wrap_untrusted
@@ -49,6 +50,16 @@ class _Result:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Artifact:
+    """One form of something that a block displayed. It is as untrusted as the block: HTML and SVG can hold scripts."""
+
+    media_type: str
+    """Such as image/png, image/svg+xml or text/html."""
+    data: bytes = field(repr=False)
+    """The image's own bytes, or text in UTF-8."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Outcome(_Result):
     """What came of one block."""
 
@@ -70,6 +81,10 @@ class Outcome(_Result):
     files: list[str]
     """Paths in the work directory that the block created or changed."""
     violations: list[str]
+    artifacts: list[Artifact] = field(default_factory=list)
+    """The images, pages and other rich results that the block displayed, in a stateful session."""
+    state_lost: bool = False
+    """Whether a stateful session's variables were lost, in this block or unreported before it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,8 +114,14 @@ class Alert:
 
 def parse_report(answer: bytes) -> Report:
     fields: dict[str, Any] = json.loads(answer)
+    for block in fields["blocks"]:
+        block["artifacts"] = [_parse_artifact(**artifact) for artifact in block["artifacts"]]
     fields["blocks"] = [Outcome(**block) for block in fields["blocks"]]
     return Report(**fields)
+
+
+def _parse_artifact(media_type: str, encoding: str, data: str) -> Artifact:
+    return Artifact(media_type=media_type, data=base64.b64decode(data) if encoding == "base64" else data.encode())
 
 
 def parse_listing(answer: bytes) -> list[FileEntry]:

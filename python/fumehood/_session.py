@@ -117,6 +117,17 @@ class Session:
     async def acarry_to(self, backend: str) -> None:
         await self._await(partial(self._native.carry_to, backend))
 
+    def fork(self) -> Session:
+        """An independent copy of this session's files and, if it is stateful, its variables. It needs wasm."""
+        slot = _native.ForkSlot()
+        self._wait(partial(self._native.fork, slot))
+        return self._adopt(slot.take())
+
+    async def afork(self) -> Session:
+        slot = _native.ForkSlot()
+        await self._await(partial(self._native.fork, slot))
+        return self._adopt(slot.take())
+
     def resume(self) -> None:
         """Lifts a halt. This is the operator's call: never offer it to a model."""
         self._wait(self._native.resume)
@@ -150,6 +161,11 @@ class Session:
         return self._native.work_dir
 
     @property
+    def stateful(self) -> bool:
+        """Whether Python's variables last from block to block."""
+        return self._native.stateful
+
+    @property
     def limits(self) -> Limits:
         """The limits of each block, in seconds and bytes."""
         return parse_limits(self._native.limits)
@@ -173,6 +189,9 @@ class Session:
 
     def __repr__(self) -> str:
         return f"<fumehood.Session {self.id}>"
+
+    def _adopt(self, copy: _native.Session) -> Session:
+        return Session(copy, dataclasses.replace(self._callbacks, session=copy.id))
 
     def _upload(self, name: str | os.PathLike[str], contents: bytes | str) -> _Start:
         if not isinstance(contents, bytes):

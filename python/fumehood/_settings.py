@@ -25,6 +25,7 @@ class Limits(TypedDict, total=False):
     disk: Size
     files: int
     max_output: Size
+    max_artifacts: Size
     processes: int
     descriptors: int
 
@@ -59,6 +60,8 @@ class Settings(TypedDict, total=False):
     """wasm, docker, azure or local. Of several, the first is the default."""
     audit_log: StrPath | None
     work_dir: StrPath | None
+    stateful: bool
+    """Whether Python blocks are the cells of one notebook."""
     limits: Limits
     budget: Budget
     env: Mapping[str, str]

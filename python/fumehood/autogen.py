@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import inspect
 import logging
 from collections.abc import Awaitable, Iterator, Sequence
@@ -23,8 +24,8 @@ except ModuleNotFoundError as error:
 from . import _native
 from ._approval import Approver, Decision, Request, ask_on_terminal
 from ._dispatcher import Dispatcher
-from ._errors import CancelledError, InputError
-from ._results import Block, Report
+from ._errors import CancelledError, FileError, InputError
+from ._results import Artifact, Block, Report
 from ._session import Session
 from ._settings import Settings, StrPath, Time, absolute, plain
 
@@ -36,6 +37,7 @@ __all__ = ["FumehoodCodeExecutor", "FumehoodCodeExecutorConfig", "FumehoodCodeRe
 
 _FAILED = 1
 _CANCELLED = 125
+_SUFFIXES = {"image/png": "png", "image/jpeg": "jpeg", "image/svg+xml": "svg", "text/html": "html"}
 
 _host_settings: ContextVar[dict[str, Any] | None] = ContextVar("fumehood_loading", default=None)
 
@@ -47,7 +49,7 @@ class FumehoodCodeResult(CodeResult):
     code_file: str | None = None
     """The file that the first block's `# filename:` line made."""
     output_files: list[Path] = field(default_factory=list)
-    """The files that the blocks created or changed."""
+    """The files that the blocks created or changed, then the images and pages that they displayed."""
     report: Report | None = None
     """fumehood's own account, if any block reached the dispatcher."""
 
@@ -66,6 +68,7 @@ class FumehoodCodeExecutorConfig(BaseModel):
     source: str = "autogen"
     allowed_sources: list[str] | None = None
     mark_untrusted: bool = False
+    stateful: bool = False
 
 
 @contextlib.contextmanager
@@ -115,7 +118,7 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
             approver = _as_approver(approval_func)
         if approver is not None:
             dispatcher = Dispatcher(approver, **settings)
-        elif extra := settings.keys() - {"work_dir", "limits"}:
+        elif extra := settings.keys() - {"work_dir", "limits", "stateful"}:
             raise TypeError(f"{', '.join(sorted(extra))} must be given to the shared dispatcher instead")
         assert dispatcher is not None
         self._dispatcher = dispatcher
@@ -167,7 +170,12 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
 
     def _open(self) -> Session:
         work_dir: StrPath | None = self._settings.get("work_dir")
-        return self._dispatcher.session(work_dir=work_dir, limits=self._settings.get("limits"), source=self._source)
+        return self._dispatcher.session(
+            work_dir=work_dir,
+            limits=self._settings.get("limits"),
+            source=self._source,
+            stateful=self._settings.get("stateful"),
+        )
 
     async def _run(self, blocks: list[Block], cancellation_token: CancellationToken) -> FumehoodCodeResult:
         session, cancel = self.session, _native.CancellationToken()
@@ -193,6 +201,10 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
             name = _native.declared_filename(blocks[0].code)
             if name is not None and root / name in result.output_files:
                 result.code_file = str(root / name)
+        if "cancelled" not in statuses and session.halt is None:
+            await _save_artifacts(
+                [artifact for block in report.blocks for artifact in block.artifacts], session, result
+            )
         return result
 
     def _to_config(self) -> FumehoodCodeExecutorConfig:
@@ -209,8 +221,9 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
             source=self._source,
             allowed_sources=settings.pop("allowed_sources", None),
             mark_untrusted=self._mark_untrusted,
+            stateful=self.session.stateful,
         )
-        if omitted := sorted(settings.keys() - {"backend", "limits"}) + [f"docker.{key}" for key in docker]:
+        if omitted := sorted(settings.keys() - {"backend", "limits", "stateful"}) + [f"docker.{key}" for key in docker]:
             message = "fumehood: a dump leaves out %s; pass these again through fumehood.autogen.loading"
             logging.getLogger("fumehood").warning(message, ", ".join(omitted))
         return config
@@ -227,6 +240,19 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
         if arguments.get("approver") is None and arguments.get("approval_func") is None:
             arguments["approver"] = ask_on_terminal
         return cls(**arguments)
+
+
+async def _save_artifacts(artifacts: list[Artifact], session: Session, result: FumehoodCodeResult) -> None:
+    """As uploads, which keeps them inside the work directory and its quota whatever a block has left there."""
+    for artifact in artifacts:
+        if suffix := _SUFFIXES.get(artifact.media_type):
+            name = f"output_{hashlib.sha256(artifact.data).hexdigest()[:16]}.{suffix}"
+            try:
+                await session.aupload(name, artifact.data)
+            except FileError as error:
+                result.output += f"\nA displayed result was not saved: {error}"
+            else:
+                result.output_files.append(session.work_dir / name)
 
 
 def _is_file_within(path: Path, root: Path) -> bool:

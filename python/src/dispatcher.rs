@@ -78,6 +78,7 @@ impl Dispatcher {
         work_dir: Option<PathBuf>,
         limits: Option<&str>,
         source: Option<String>,
+        stateful: Option<bool>,
     ) -> Result<Session, Failure> {
         let mut options = self.defaults.clone();
         if let Some(backend) = backend {
@@ -91,6 +92,9 @@ impl Dispatcher {
         }
         if let Some(source) = source {
             options = options.source(source);
+        }
+        if let Some(stateful) = stateful {
+            options = options.stateful(stateful);
         }
         Ok(Session::new(self.inner.get()?.session_with(options)?))
     }
@@ -135,6 +139,7 @@ pub fn limits_json(limits: &Limits) -> Answer {
         "disk": limits.disk,
         "files": limits.files,
         "max_output": limits.max_output,
+        "max_artifacts": limits.max_artifacts,
         "processes": limits.processes,
         "descriptors": limits.descriptors,
     }))

@@ -52,7 +52,7 @@ mod _native {
         dispatcher::Dispatcher,
         main,
         question::{Review, TokenRequest},
-        session::Session,
+        session::{ForkSlot, Session},
         wrap_untrusted,
     };
 

@@ -20,8 +20,28 @@ type Turn = OwnedMappedMutexGuard<Option<fumehood::Session>, fumehood::Session>;
 pub struct Session {
     #[pyo3(get)]
     id: String,
+    #[pyo3(get)]
+    stateful: bool,
     limits: Limits,
     shared: Owned<Shared>,
+}
+
+/// Where a fork is left, since a call's answer is only bytes.
+#[pyclass(frozen, module = "fumehood._native")]
+#[derive(Default)]
+pub struct ForkSlot(Arc<parking_lot::Mutex<Option<Session>>>);
+
+#[pymethods]
+impl ForkSlot {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn take(&self) -> Result<Session, Failure> {
+        let copy = self.0.lock().take();
+        copy.ok_or_else(|| Failure::internal("no fork was made"))
+    }
 }
 
 #[derive(Clone)]
@@ -78,6 +98,7 @@ impl Session {
         };
         Self {
             id: session.id().to_owned(),
+            stateful: session.is_stateful(),
             limits: session.limits().clone(),
             shared: Owned::new(Shared {
                 workspace: session.workspace(),
@@ -203,6 +224,17 @@ impl Session {
     fn carry_to(&self, backend: String) -> Result<Call, Failure> {
         self.call(None, |mut session, _| async move {
             (answer(session.carry_to(&backend).await), session)
+        })
+    }
+
+    fn fork(&self, into: &ForkSlot) -> Result<Call, Failure> {
+        let slot = into.0.clone();
+        self.call(None, |mut session, _| async move {
+            let forked = session.fork().await;
+            (
+                answer(forked.map(|copy| *slot.lock() = Some(Self::new(copy)))),
+                session,
+            )
         })
     }
 

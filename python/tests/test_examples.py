@@ -19,7 +19,7 @@ def fences(page: str, language: str) -> list[str]:
     return found
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/autogen.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/autogen.md", "docs/stateful.md"])
 def test_python_examples(page: str) -> None:
     for code in fences(page, "python"):
         _, output = run_on_terminal([sys.executable, "-c", code], "y")
@@ -42,6 +42,13 @@ def test_the_rust_example() -> None:
         pytest.skip("needs FUMEHOOD_TEST_EXAMPLES, the directory of the built examples, which scripts/test sets")
     _, output = run_on_terminal([f"{os.environ['FUMEHOOD_TEST_EXAMPLES']}/quickstart"], "y")
     assert output == "42\n"
+
+
+def test_the_notebook_example() -> None:
+    if "FUMEHOOD_TEST_EXAMPLES" not in os.environ:
+        pytest.skip("needs FUMEHOOD_TEST_EXAMPLES, the directory of the built examples, which scripts/test sets")
+    done = run([f"{os.environ['FUMEHOOD_TEST_EXAMPLES']}/notebook"])
+    assert done.stdout == "mean: 42\nmedian: 7\noriginal: [5, 7, 114]\ntext/html: <b>3 readings</b>\n", done.stderr
 
 
 def test_the_stubs_match_the_native_module() -> None:

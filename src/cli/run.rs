@@ -13,8 +13,8 @@ use super::{
     CANNOT_RUN, args::RunArgs, input, prepare::make_backend, print_json, printer::Printer,
 };
 use crate::{
-    Alert, Approver, CancellationToken, Decider, Decision, Error, Outcome, RunOptions, Status,
-    TerminalApprover, approve_with_async,
+    Alert, Approver, Artifact, CancellationToken, Decider, Decision, Error, Outcome, RunOptions,
+    Status, TerminalApprover, approve_with_async,
 };
 
 pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
@@ -40,6 +40,12 @@ pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
     let observe = |outcome: &Outcome| {
         if !args.json {
             printer.say(epilogue(outcome));
+            for Artifact { media_type, data } in &outcome.artifacts {
+                printer.say(format!(
+                    "The block displayed {} bytes of {media_type}, which --json returns.",
+                    data.len()
+                ));
+            }
         }
         // The next prompt must not overtake this block's output. A failure is reported at the end.
         let _ = printer.flush();

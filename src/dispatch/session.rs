@@ -132,7 +132,11 @@ impl Session {
     /// The backend's description of itself, for a model's prompt.
     pub async fn describe(&self) -> Result<String, Error> {
         let description = self.backend.backend.describe(&self.limits).await?;
-        Ok(description + if self.is_stateful { STATEFUL } else { "" })
+        Ok(description + self.state_note())
+    }
+
+    pub(crate) fn state_note(&self) -> &'static str {
+        if self.is_stateful { STATEFUL } else { "" }
     }
 
     /// Makes the backend ready now, which otherwise happens once the first block is approved.

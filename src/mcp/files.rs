@@ -12,7 +12,7 @@ use crate::{Error, block::relative_name};
 
 /// 4 MiB once it is encoded, which model providers accept.
 const MAX_IMAGE_BYTES: usize = 3 << 20;
-const MAX_IMAGES: usize = 4;
+pub(super) const MAX_IMAGES: usize = 4;
 const MAX_READ_BYTES: u64 = 64 << 20;
 const MAX_LISTED: usize = 1000;
 const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
@@ -180,7 +180,7 @@ impl State {
 }
 
 /// Goes by the first bytes, since a provider refuses a whole conversation over one mislabelled image.
-fn as_image(bytes: &[u8]) -> Option<ContentBlock> {
+pub(super) fn as_image(bytes: &[u8]) -> Option<ContentBlock> {
     let mime_type = match bytes {
         _ if bytes.len() > MAX_IMAGE_BYTES => return None,
         [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => "image/png",

@@ -13,7 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::{
     State,
     approval::{Route, note_on},
-    arguments, structured,
+    arguments,
+    files::{MAX_IMAGES, as_image},
+    structured,
 };
 use crate::{Block, Error, Language, Request, RunOptions};
 
@@ -48,6 +50,8 @@ pub(super) struct Ran {
     duration_ms: f64,
     /// The first 100 files that the code created or changed.
     files: Vec<String>,
+    /// Whether a stateful session's variables were lost.
+    state_lost: bool,
     /// Whether the session waits for its user to resume it.
     halted: bool,
 }
@@ -89,7 +93,13 @@ impl State {
         let options = RunOptions::new().cancel(context.ct.clone()).context(route);
         let mut outcome = self.session.run_with(block, &options).await?;
 
-        let images = self.images_among(&outcome.files).await;
+        let displayed = outcome
+            .artifacts
+            .iter()
+            .filter(|it| it.text().is_none())
+            .filter_map(|it| as_image(&it.data));
+        let mut images: Vec<_> = displayed.take(MAX_IMAGES).collect();
+        images.extend(self.images_among(&outcome.files).await);
         let is_error = !outcome.is_success();
         outcome.files.truncate(MAX_NAMED_FILES);
         let mut result = structured(Ran {
@@ -99,6 +109,7 @@ impl State {
             truncated: outcome.truncated,
             duration_ms: outcome.duration_ms,
             files: outcome.files,
+            state_lost: outcome.state_lost,
             halted: self.session.halt().is_some(),
         });
         result.is_error = Some(is_error);

@@ -26,6 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(8);
 pub(super) struct Catalogue {
     backend: Arc<dyn Backend>,
     limits: Limits,
+    state_note: &'static str,
 }
 
 impl Catalogue {
@@ -33,13 +34,14 @@ impl Catalogue {
         Self {
             backend: session.shared_backend(),
             limits: session.limits().clone(),
+            state_note: session.state_note(),
         }
     }
 
     pub async fn tools(&self) -> Vec<Tool> {
         let described = tokio::time::timeout(PATIENCE, self.backend.describe(&self.limits));
         let sandbox = match described.await {
-            Ok(Ok(description)) => description,
+            Ok(Ok(description)) => description + self.state_note,
             Ok(Err(error)) => format!("The sandbox is unavailable: {error}"),
             Err(_) => "The sandbox is still being prepared, so the first call will be slow.".into(),
         };
