@@ -69,6 +69,7 @@ pub struct Machine {
     deadline: Option<Instant>,
     /// Set when the first process ends.
     grace_ends: Option<Instant>,
+    was_queued: bool,
     stop_on_violation: bool,
     cancel: CancellationToken,
     /// Why the first process trapped.
@@ -122,6 +123,7 @@ impl Machine {
             fuel_used: 0,
             deadline,
             grace_ends: None,
+            was_queued: false,
             stop_on_violation: job.stop_on_violation,
             cancel: job.cancel,
             crash: None,
@@ -194,9 +196,10 @@ impl Machine {
             return self.end_of_cell(interruption, now);
         }
         let Some(status) = self.kernel.status(self.first) else {
-            if interruption == Some(End::Timeout) && self.instances.is_empty() {
+            if interruption == Some(End::Timeout) && self.was_queued {
                 self.kernel.advise(
-                    "The block was waiting for the host to have room for it; try again.".into(),
+                    "The block spent time waiting for the host to have room for it; try again."
+                        .into(),
                 );
             }
             return interruption;

@@ -133,6 +133,15 @@ impl Machine {
                     }
                     self.set_state(tid, State::Running);
                 }
+                // A program takes its stack when it first runs. The first process is no fork, so it can start again.
+                Pause::Trap(error)
+                    if error.is::<PoolConcurrencyLimitError>()
+                        && pid == self.first
+                        && self.tasks.len() == 1 =>
+                {
+                    let program = instance.program;
+                    return self.queue(pid, program);
+                }
                 Pause::Trap(error) => return self.fail(pid, &error),
             }
         }
@@ -243,19 +252,18 @@ impl Machine {
             }
             // Only a block that holds no slot may wait for one, or two could wait for each other.
             Err(error) if self.instances.is_empty() && error.is::<PoolConcurrencyLimitError>() => {
-                self.tasks.insert(
-                    pid,
-                    Task {
-                        pid,
-                        state: State::Queued {
-                            program,
-                            retry: Instant::now() + SLICE,
-                        },
-                    },
-                );
+                self.queue(pid, program);
             }
             Err(error) => self.fail(pid, &error),
         }
+    }
+
+    fn queue(&mut self, pid: Pid, program: usize) {
+        self.remove_process(pid);
+        self.was_queued = true;
+        let retry = Instant::now() + SLICE;
+        let state = State::Queued { program, retry };
+        self.tasks.insert(pid, Task { pid, state });
     }
 
     /// Runs a new thread to its first pause, since only then is it known to have got a stack.
