@@ -28,6 +28,9 @@ pub mod config;
 mod digest;
 mod dispatch;
 mod error;
+#[cfg(fuzzing)]
+#[path = "../fuzz/mod.rs"]
+mod fuzz;
 mod limits;
 #[cfg(feature = "mcp")]
 mod mcp;

@@ -6,7 +6,7 @@
 mod advice;
 mod describe;
 mod engine;
-mod kernel;
+pub(crate) mod kernel;
 mod machine;
 mod notebook;
 mod sandbox;

@@ -14,6 +14,8 @@ mod process;
 mod system;
 #[cfg(test)]
 mod tests;
+#[cfg(any(test, fuzzing))]
+pub mod trial;
 mod violation;
 
 use std::{

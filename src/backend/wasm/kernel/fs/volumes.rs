@@ -137,7 +137,7 @@ impl Kernel {
     }
 
     /// Bytes and files that may still be added.
-    pub(super) fn space_left(&self) -> [u64; 2] {
+    pub(in super::super) fn space_left(&self) -> [u64; 2] {
         let Some(volumes) = &self.fs.volumes else {
             return [0; 2];
         };
