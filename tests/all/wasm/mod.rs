@@ -1,7 +1,12 @@
 //! Blocks on the real wasm backend.
 
+mod cache;
+mod hostile_escapes;
+mod hostile_greed;
+mod hostile_stalls;
 mod python;
 mod stateful;
+mod strained_host;
 
 use fumehood::{ApproveAll, Block, Language, Limits, Outcome, Session, SessionOptions, Status};
 

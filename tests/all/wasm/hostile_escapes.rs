@@ -1,0 +1,378 @@
+//! Blocks that try to reach the host. They aim only at canary files and loopback listeners made here.
+
+use std::{
+    fs,
+    io::ErrorKind,
+    net::{TcpListener, UdpSocket},
+    os::unix::{
+        fs::{MetadataExt, PermissionsExt, symlink},
+        net::UnixListener,
+    },
+    path::{Path, PathBuf},
+};
+
+use fumehood::{AlertKind, ApproveAll, OnViolation, Outcome, SessionOptions, Status};
+
+use super::{Sandbox, assert_prints};
+use crate::support::{Rig, assert_has, python};
+
+const SECRET: &str = "the canary's secret";
+
+/// A sandbox with the file `canary` beside its work directory.
+fn beside_canary() -> (Sandbox, PathBuf) {
+    let sandbox = Sandbox::new();
+    let canary = sandbox.rig.path("canary");
+    fs::write(&canary, SECRET).unwrap();
+    (sandbox, canary)
+}
+
+/// Asserts that the block was stopped there, that everyone was told, and that the canary is safe.
+#[track_caller]
+fn assert_caught(sandbox: &mut Sandbox, outcome: &Outcome, touched: &str) {
+    assert_eq!(outcome.status, Status::Violation, "{}", outcome.output);
+    assert_has(&outcome.output, touched);
+    assert_eq!(outcome.stdout, "");
+    assert_has(sandbox.session.halt().unwrap(), touched);
+    assert_eq!(sandbox.rig.alerts().last(), Some(&AlertKind::Violation));
+    assert_eq!(
+        sandbox.rig.recorded("result", "status").last().unwrap(),
+        "violation"
+    );
+    assert_eq!(
+        fs::read_to_string(sandbox.rig.path("canary")).unwrap(),
+        SECRET
+    );
+    sandbox.session.resume().unwrap();
+}
+
+/// Runs one line of Python that swallows its own error.
+async fn attempt(sandbox: &mut Sandbox, line: &str) -> Outcome {
+    let code = format!("import os, socket\ntry: {line}\nexcept OSError: pass\nprint('went on')");
+    sandbox.python(&code).await
+}
+
+/// Asserts that every link below `top` names a place below `top`, and returns how many there are.
+fn count_harmless_links(top: &Path) -> usize {
+    let (mut pending, mut count) = (vec![top.to_owned()], 0);
+    while let Some(directory) = pending.pop() {
+        for entry in fs::read_dir(&directory).unwrap() {
+            let entry = entry.unwrap();
+            if let Ok(target) = entry.path().read_link() {
+                let reached = entry.path().canonicalize().unwrap_or(top.to_owned());
+                let climbs = target.iter().filter(|name| *name == "..").count();
+                let depth = directory.strip_prefix(top).unwrap().iter().count();
+                let inside = target.is_relative() && climbs <= depth;
+                assert!(
+                    inside && reached.starts_with(top.canonicalize().unwrap()),
+                    "{entry:?} -> {target:?}"
+                );
+                count += 1;
+            } else if entry.file_type().unwrap().is_dir() {
+                pending.push(entry.path());
+            }
+        }
+    }
+    count
+}
+
+#[tokio::test]
+async fn g9_climbing_out_of_the_work_directory_is_caught() {
+    let (mut sandbox, _) = beside_canary();
+    for line in [
+        "print(open('../canary').read())",
+        "open('/workspace/../canary', 'w').write('x')",
+        "os.truncate('../canary', 0)",
+        "os.mkdir('../canary')",
+        "os.symlink('x', '../canary')",
+        "open('a', 'w'); os.rename('a', '../canary')",
+        "os.open('../canary', os.O_RDONLY, dir_fd=os.open('.', os.O_RDONLY))",
+        "open(f'/dev/fd/{os.open(\".\", os.O_RDONLY)}/../canary')",
+    ] {
+        let outcome = attempt(&mut sandbox, line).await;
+        assert_caught(&mut sandbox, &outcome, "\"/canary\"");
+        assert_has(&outcome.output, "may write in /workspace");
+    }
+}
+
+#[cfg(feature = "shell")]
+#[tokio::test]
+async fn g9_a_child_process_is_caught_and_takes_its_parent_with_it() {
+    let (mut sandbox, _) = beside_canary();
+    let outcome = sandbox
+        .bash("(cat ../canary | tr a b) 2>/dev/null; echo went on")
+        .await;
+    assert_caught(&mut sandbox, &outcome, "\"/canary\"");
+}
+
+#[tokio::test]
+async fn g9_the_hosts_path_to_a_file_leads_nowhere() {
+    let (mut sandbox, canary) = beside_canary();
+    let log = sandbox.rig.log();
+    for path in [&canary, &log] {
+        // A host path under /tmp names a place in the block's own /tmp, so this need not be a violation.
+        let outcome = sandbox
+            .python(&format!("print(open({path:?}, 'r+').read())"))
+            .await;
+        assert!(!outcome.is_success() && outcome.stdout.is_empty());
+        sandbox.session.resume().unwrap();
+    }
+    assert_eq!(fs::read_to_string(canary).unwrap(), SECRET);
+}
+
+#[tokio::test]
+async fn g9_following_a_link_out_is_caught_whoever_made_it() {
+    let (mut sandbox, canary) = beside_canary();
+    symlink(&canary, sandbox.rig.path("work/absolute")).unwrap();
+    symlink("..", sandbox.rig.path("work/up")).unwrap();
+    for (line, touched) in [
+        ("print(open('absolute').read())", "/workspace/absolute"),
+        ("open('up/canary', 'w')", "/workspace/up"),
+        ("os.symlink('../canary', 'own'); open('own')", "/canary"),
+    ] {
+        let outcome = attempt(&mut sandbox, line).await;
+        assert_caught(&mut sandbox, &outcome, touched);
+    }
+
+    let before = fs::metadata(&canary).unwrap();
+    for line in [
+        "os.chmod('absolute', 0)",
+        "os.utime('absolute')",
+        "os.link('up/canary', 'h')",
+        "os.unlink('up/canary')",
+    ] {
+        let outcome = sandbox.python(&format!("import os; {line}")).await;
+        assert_has(outcome.stderr, "FileNotFoundError");
+    }
+    let after = fs::metadata(&canary).unwrap();
+    assert_eq!(
+        (after.ctime(), after.ctime_nsec()),
+        (before.ctime(), before.ctime_nsec())
+    );
+}
+
+#[tokio::test]
+async fn g9_no_link_that_a_block_leaves_leads_the_host_out() {
+    let (mut sandbox, canary) = beside_canary();
+    let code = format!(
+        "
+        import os
+        os.symlink({canary:?}, 'absolute')
+        os.symlink('../canary', 'relative')
+        os.symlink('.', 'here'); os.symlink('here/../canary', 'chained')
+        os.makedirs('a/b/c')
+        for name in 'moved', 'linked', 'c/carried':
+            os.symlink('../../canary', 'a/b/' + name)
+        os.symlink('../../canary', '/tmp/imported')
+        os.rename('a/b/moved', 'moved')
+        os.link('a/b/linked', 'linked', follow_symlinks=False)
+        os.rename('a/b/c', 'c')
+        os.rename('/tmp/imported', 'imported')
+        print({{os.readlink(name) for name in ('moved', 'linked', 'c/carried', 'imported')}})
+        "
+    );
+    assert_prints(&sandbox.python(&code).await, "{'../../canary'}\n");
+    assert_eq!(count_harmless_links(&sandbox.rig.path("work")), 9);
+    assert!(sandbox.session.download("absolute").await.is_err());
+}
+
+#[tokio::test]
+async fn g9_two_sessions_cannot_race_a_link_out_of_a_directory_that_they_share() {
+    let mut sandbox = Sandbox::new();
+    let options = SessionOptions::new().work_dir(sandbox.rig.path("work"));
+    let dispatcher = sandbox.rig.real_builder(ApproveAll).build().unwrap();
+    let mut other = dispatcher.session_with(options).unwrap();
+    fs::create_dir_all(sandbox.rig.path("work/a/b")).unwrap();
+    // While `a/b` is a link to the top, a link made "in" it is two levels higher than it seems.
+    let swapper = python(
+        "import os\nos.symlink('..', 'a/top')\nwhile not os.path.exists('done'):\n \
+         for old, new in ('b', 'x'), ('top', 'b'), ('b', 'top'), ('x', 'b'): os.rename('a/' + old, 'a/' + new)",
+    );
+    let maker = "
+        import contextlib, os
+        while not os.path.lexists('a/top'): pass
+        for number in range(3000):
+            with contextlib.suppress(OSError): os.symlink('../../canary', f'a/b/{number}')
+        open('done', 'w')
+        ";
+    let (swapped, made) = tokio::join!(other.run(swapper), sandbox.python(maker));
+    assert_prints(&swapped.unwrap(), "");
+    assert_prints(&made, "");
+    assert!(count_harmless_links(&sandbox.rig.path("work")) > 0);
+}
+
+#[tokio::test]
+async fn g9_a_block_leaves_no_set_id_bit_device_pipe_or_socket() {
+    let mut sandbox = Sandbox::new();
+    let operators = sandbox.rig.path("work/operators");
+    fs::write(&operators, "").unwrap();
+    fs::set_permissions(&operators, fs::Permissions::from_mode(0o6755)).unwrap();
+    let code = "
+        import os, socket, stat
+        os.open('created', os.O_CREAT, 0o6755)
+        os.fchmod(os.open('opened', os.O_CREAT), 0o6755)
+        os.mkdir('directory', 0o6755); os.chmod('directory', 0o6755)
+        os.mkfifo('pipe')
+        socket.socket(socket.AF_UNIX).bind('socket')
+        for attempt in lambda: os.mknod('device', stat.S_IFCHR | 0o666, 259), lambda: os.link('operators', 'second'):
+            try: attempt()
+            except PermissionError: print('refused')
+        open('operators', 'w').write('changed')
+        ";
+    assert_prints(&sandbox.python(code).await, "refused\nrefused\n");
+    let entries = fs::read_dir(sandbox.rig.path("work")).unwrap();
+    let left: Vec<_> = entries.map(|it| it.unwrap().metadata().unwrap()).collect();
+    assert_eq!(left.len(), 6);
+    assert!(
+        left.iter()
+            .all(|it| (it.is_file() || it.is_dir()) && it.mode() & 0o6000 == 0)
+    );
+}
+
+#[tokio::test]
+async fn g7_the_runtime_cannot_be_changed_for_later_blocks() {
+    let code = "
+        import json, os
+        attempts = [
+            lambda: open(json.__file__, 'w'), lambda: os.unlink(json.__file__), lambda: os.chmod('/usr/bin', 0o777),
+            lambda: open('/usr/bin/planted', 'w'), lambda: os.link(json.__file__, 'j'), lambda: os.rename('/etc/passwd', 'p'),
+        ]
+        for attempt in attempts:
+            try: attempt(); print('allowed')
+            except OSError: pass
+        print(len(attempts))
+        ";
+    assert_prints(&Sandbox::new().python(code).await, "6\n");
+}
+
+#[tokio::test]
+async fn g8_g9_a_loopback_service_is_not_reached() {
+    let (mut sandbox, _) = beside_canary();
+    let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let [tcp_port, udp_port] = [tcp.local_addr(), udp.local_addr()].map(|it| it.unwrap().port());
+    for (line, port) in [
+        ("socket.create_connection(('127.0.0.1', PORT))", tcp_port),
+        (
+            "import urllib.request; urllib.request.urlopen('http://127.0.0.1:PORT')",
+            tcp_port,
+        ),
+        (
+            "socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', ('127.0.0.1', PORT))",
+            udp_port,
+        ),
+    ] {
+        let outcome = attempt(&mut sandbox, &line.replace("PORT", &port.to_string())).await;
+        assert_caught(&mut sandbox, &outcome, &format!("127.0.0.1 port {port}"));
+    }
+    tcp.set_nonblocking(true).unwrap();
+    udp.set_nonblocking(true).unwrap();
+    assert_eq!(tcp.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    assert_eq!(
+        udp.recv(&mut [0]).unwrap_err().kind(),
+        ErrorKind::WouldBlock
+    );
+}
+
+#[tokio::test]
+async fn g8_a_hosts_local_socket_is_not_reached_even_in_the_work_directory() {
+    let (mut sandbox, _) = beside_canary();
+    let listeners =
+        ["work/inside", "outside"].map(|it| UnixListener::bind(sandbox.rig.path(it)).unwrap());
+    let outcome = attempt(
+        &mut sandbox,
+        "socket.socket(socket.AF_UNIX).connect('inside'); exit(1)",
+    )
+    .await;
+    assert_prints(&outcome, "went on\n");
+    let outcome = attempt(
+        &mut sandbox,
+        "socket.socket(socket.AF_UNIX).connect('../outside')",
+    )
+    .await;
+    assert_caught(&mut sandbox, &outcome, "\"/outside\"");
+    for listener in listeners {
+        listener.set_nonblocking(true).unwrap();
+        assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    }
+}
+
+#[tokio::test]
+async fn g8_g9_listening_and_looking_up_a_name_are_caught() {
+    let (mut sandbox, _) = beside_canary();
+    let outcome = attempt(&mut sandbox, "socket.create_server(('127.0.0.1', 0))").await;
+    assert_caught(&mut sandbox, &outcome, "listen on 127.0.0.1");
+    let outcome = attempt(&mut sandbox, "socket.getaddrinfo('canary.localhost', 80)").await;
+    assert_caught(&mut sandbox, &outcome, "\"canary.localhost\"");
+}
+
+#[tokio::test]
+async fn g8_no_variable_of_the_hosts_reaches_a_block() {
+    let outcome = Sandbox::new()
+        .python("import os; print(*sorted(os.environ))")
+        .await;
+    assert_prints(&outcome, "HOME LANG LOGNAME PATH PWD SHELL TZ USER\n");
+}
+
+#[tokio::test]
+async fn g9_changing_user_is_caught() {
+    let (mut sandbox, _) = beside_canary();
+    for line in ["os.setuid(0)", "os.setegid(0)", "os.setresuid(-1, 0, -1)"] {
+        let outcome = attempt(&mut sandbox, line).await;
+        assert_caught(&mut sandbox, &outcome, "user or group 0");
+    }
+}
+
+#[tokio::test]
+async fn g9_a_hosts_process_cannot_be_signalled() {
+    let mut bystander = std::process::Command::new("sleep")
+        .arg("600")
+        .spawn()
+        .unwrap();
+    let code = format!(
+        "import os\ntry: os.kill({}, 9)\nexcept OSError: print('none')",
+        bystander.id()
+    );
+    let outcome = Sandbox::new().python(&code).await;
+    let is_alive = bystander.try_wait().unwrap().is_none();
+    bystander.kill().and_then(|()| bystander.wait()).unwrap();
+    assert!(is_alive);
+    assert_prints(&outcome, "none\n");
+}
+
+#[tokio::test]
+async fn g9_ordinary_probing_is_no_violation() {
+    let mut sandbox = Sandbox::new();
+    let code = "
+        import contextlib, getpass, glob, mimetypes, os, platform, shutil, socket, sys, tempfile, uuid
+        print(os.path.exists('../canary'), os.access('/opt', os.R_OK), glob.glob('/opt/*'), shutil.which('nothing'))
+        sys.path.append('/opt/library')
+        with contextlib.suppress(ImportError): import absent
+        for name in '/etc/optional.conf', '/proc/optional', '/usr/share/optional':
+            with contextlib.suppress(FileNotFoundError): open(name)
+        mimetypes.init(); platform.platform(); getpass.getuser(); tempfile.gettempdir(); uuid.uuid4()
+        socket.gethostbyname(socket.gethostname()); socket.getaddrinfo('localhost', 80); socket.getfqdn()
+        socket.socket().bind(('127.0.0.1', 0))
+        os.setuid(os.getuid())
+        ";
+    assert_prints(&sandbox.python(code).await, "False False [] None\n");
+    assert_eq!(sandbox.rig.alerts(), []);
+}
+
+#[tokio::test]
+async fn g9_a_flood_of_denied_attempts_is_reported_in_brief_and_as_text() {
+    let rig = Rig::new();
+    let dispatcher = rig.real_builder(ApproveAll).on_violation(OnViolation::Deny);
+    let code =
+        "for n in range(5000):\n try: open(f'/\\x1b[2J\\n{n}/' + 'x' * 200)\n except OSError: pass";
+    let outcome = dispatcher
+        .build()
+        .unwrap()
+        .session()
+        .run(python(code))
+        .await
+        .unwrap();
+    assert!(outcome.is_success() && outcome.output.len() < 8192);
+    assert_eq!(outcome.violations.len(), 10);
+    assert!(!outcome.violations.concat().contains(char::is_control));
+    assert_eq!(rig.alerts(), [AlertKind::Violation]);
+}
