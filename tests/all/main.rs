@@ -8,5 +8,6 @@ mod cli;
 mod config;
 mod dispatch;
 mod input;
+mod security_page;
 mod support;
 mod wasm;
