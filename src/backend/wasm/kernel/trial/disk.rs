@@ -17,7 +17,9 @@ pub fn neighbours(root: &Path) -> Vec<Fingerprint> {
         let path = entry.unwrap().path();
         let it = fs::symlink_metadata(&path).unwrap();
         if !path.ends_with("work") {
-            all.extend(it.is_dir().then(|| neighbours(&path)).unwrap_or_default());
+            if it.is_dir() {
+                all.extend(neighbours(&path));
+            }
             all.push((path, it.len(), [it.ctime(), it.ctime_nsec()]));
         }
     }
