@@ -9,7 +9,7 @@
 wasm-cc -O2 -Wall -Werror -DNDEBUG -I"$DEP_cpython/include" -I"$DEP_cpython/include/internal" \
     -I"$DEP_shim/include" -Icpython/Modules -c "$RUNTIMES"/python/src/*.c
 wasm-link python 4096 plain ./*.o "$DEP_cpython"/lib/*.a "$DEP_compression"/lib/*.a "$DEP_sqlite"/lib/*.a \
-    "$DEP_python_modules/modules.a" --wrap={Py_FinalizeEx,Py_Exit,PyInit_posix,fork,setlocale}
+    "$DEP_python_modules/modules.a" --wrap={Py_FinalizeEx,Py_Exit,PyInit_posix,fork,setlocale,gmtime_r,pthread_attr_init}
 
 cd "$OUT/root/usr" || exit
 mv bin/python bin/python3.13

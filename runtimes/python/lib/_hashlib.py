@@ -2,21 +2,30 @@
 
 from _operator import _compare_digest as compare_digest  # noqa: F401
 from _operator import index
-
 from _sha2 import sha256 as openssl_sha256  # type: ignore[import-not-found]  # noqa: F401
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from _hashlib import HASH
-    from typing import NoReturn
+    from typing import NoReturn, Protocol, Self
 
     from _typeshed import ReadableBuffer
+
+    class Hash(Protocol):
+        name: str
+        block_size: int
+        digest_size: int
+
+        def copy(self) -> Self: ...
+        def update(self, data: bytes, /) -> None: ...
+        def digest(self) -> bytes: ...
+
 
 _INT_MAX = 2**31 - 1
 _SCRYPT_DEFAULT_MEMORY = 32 << 20
 _NAMES = "md5 sha1 sha224 sha256 sha384 sha512 sha3_224 sha3_256 sha3_384 sha3_512 shake_128 shake_256 blake2b blake2s"
+_RARE_NAMES = "ripemd160 sha512_224 sha512_256 sm3".split()  # noqa: SIM905
 
-openssl_md_meth_names = frozenset(_NAMES.split())
+openssl_md_meth_names = frozenset(_NAMES.split() + _RARE_NAMES)
 _SPELLINGS = {name.replace("_", ""): name for name in openssl_md_meth_names}
 _SPELLINGS |= {"blake2b512": "blake2b", "blake2s256": "blake2s"}
 
@@ -29,15 +38,16 @@ def get_fips_mode() -> int:
     return 0
 
 
-def new(name: str, *data: "ReadableBuffer", **options: object) -> "HASH":
-    import hashlib
+def new(name: str, *data: "ReadableBuffer", **options: object) -> "Hash":
+    from importlib import import_module
 
     if not isinstance(name, str):
         raise TypeError("name must be a string")
-    usual = _SPELLINGS.get(name.lower().replace("sha2-", "sha").replace("-", "").replace("_", ""))
+    usual = _SPELLINGS.get(name.lower().replace("sha2-", "sha").translate(dict.fromkeys(b"-_/")))
     if usual is None:
         raise UnsupportedDigestmodError(f"unsupported hash type {name}")
-    made: HASH = getattr(hashlib, usual)(*data, **options)
+    home = import_module("_fumehood.rare_hashes" if usual in _RARE_NAMES else "hashlib")
+    made: Hash = getattr(home, usual)(*data, **options)
     return made
 
 

@@ -3,7 +3,7 @@
 A request then fails for its true reason, that there is no network. Whatever would encrypt raises SSLError.
 """
 
-from os import urandom as RAND_bytes  # noqa: F401, N812
+from os import urandom as RAND_bytes  # noqa: F401
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -16,6 +16,8 @@ _Noreturn void run_notebook(void);
 /* Adapt the snapshot to this process. Returns 0 if it cannot honour the options or the environment. */
 int resume_snapshot(int argc, char **argv);
 
+Py_hash_t wide_tuple_hash(PyObject *tuple);
+
 PyObject *PyInit__fumehood_native(void);
 PyObject *PyInit__fumehood_kdf(void);
 PyObject *PyInit__ctypes(void);

@@ -31,6 +31,8 @@ static int try_exec(const char *path, char *const argv[], char *const envp[])
 static pid_t end_child(int code)
 {
 	if (!child_has_left) __shim_child_exit(code);
+	/* What preexec_fn raised went with the child. */
+	PyErr_Clear();
 	return child;
 }
 

@@ -5,6 +5,8 @@ mod hostile_escapes;
 mod hostile_greed;
 mod hostile_stalls;
 mod python;
+mod python_library;
+mod python_os;
 mod stateful;
 mod strained_host;
 

@@ -29,6 +29,8 @@ pub struct Listing {
     pub stat: Stat,
     /// Entries given so far, `.` and `..` included.
     given: usize,
+    /// In `/dev/fd`, where a reader may close each descriptor as it is given.
+    last_descriptor: Option<u32>,
     /// An entry that did not fit last time.
     held: Option<Entry>,
     reader: Option<(rustix::fs::Dir, HostHandle, Charge)>,
@@ -49,6 +51,7 @@ impl Listing {
         Self {
             stat,
             given: 0,
+            last_descriptor: None,
             held: None,
             reader: None,
             ended: false,
@@ -138,7 +141,9 @@ impl Kernel {
             }));
         };
         if path == DESCRIPTORS {
-            let number = self.process(pid)?.descriptors.numbers().nth(skip);
+            let mut numbers = self.process(pid)?.descriptors.numbers();
+            let number = numbers.find(|&number| Some(number) > listing.last_descriptor);
+            listing.last_descriptor = number;
             return Ok(number.map(|number| Entry {
                 name: number.to_string().into_bytes(),
                 inode: 1,

@@ -242,6 +242,7 @@ impl Kernel {
         if let Some(volumes) = &self.fs.volumes {
             volumes.fifos.lock().remove(&stat.id);
         }
+        self.detach_fifo(stat.id);
         // A deleted file takes up room for as long as it is open.
         if !self.files.free_on_close(stat.id) {
             self.free_space(stat.size, 1);

@@ -221,6 +221,7 @@ impl Kernel {
             Some(Kind::Host(host)) => Some(host.id),
             Some(Kind::Directory(listing)) => Some(listing.stat.id),
             Some(Kind::Bytes(_, stat) | Kind::Device(_, stat)) => Some(stat.id),
+            Some(Kind::Pipe(ends)) => Some(self.pipe_stat(*ends).id),
             _ => None,
         };
         let locks = &mut self.files.locks;

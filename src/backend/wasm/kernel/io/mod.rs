@@ -410,11 +410,7 @@ impl Kernel {
             Kind::Directory(listing) if file.path.is_empty() => listing.stat,
             Kind::Directory(listing) => self.fs.stat(&file.path)?.unwrap_or(listing.stat),
             Kind::Bytes(_, stat) | Kind::Device(_, stat) | Kind::Name(stat) => *stat,
-            Kind::Pipe(ends) => {
-                let id = ends.read.or(ends.write).unwrap_or_default();
-                let fifo = self.files.pipes.get(&id).and_then(|pipe| pipe.fifo);
-                fifo.unwrap_or_else(|| Stat::in_memory(mode::FIFO | 0o600, id, 0))
-            }
+            Kind::Pipe(ends) => self.pipe_stat(*ends),
             Kind::Socket(_) => {
                 Stat::in_memory(mode::SOCKET | 0o777, self.descriptor(pid, number)?.file, 0)
             }

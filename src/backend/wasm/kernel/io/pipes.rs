@@ -5,8 +5,8 @@ use std::{collections::VecDeque, io::Read};
 use super::{Id, Kind, OpenFile};
 use crate::backend::wasm::kernel::{
     Answer, Caller, Kernel, Stop,
-    abi::{Errno, flag::*},
-    fs::Stat,
+    abi::{Errno, flag::*, mode},
+    fs::{FileId, Stat},
 };
 
 /// As on Linux. Each pipe counts this much against the block's memory.
@@ -156,6 +156,22 @@ impl Kernel {
             None => self.new_pipe(Some(stat))?,
         };
         Ok(Kind::Pipe(self.open_ends(id, flags)?))
+    }
+
+    /// The host may give a deleted FIFO's inode to the next one, so an open FIFO takes a new identity.
+    pub(in super::super) fn detach_fifo(&mut self, old: FileId) {
+        for (&id, pipe) in &mut self.files.pipes {
+            if let Some(fifo) = pipe.fifo.as_mut().filter(|fifo| fifo.id == old) {
+                *fifo = Stat::in_memory(fifo.mode, id, 0);
+                self.files.locks.move_to(old, fifo.id);
+            }
+        }
+    }
+
+    pub(super) fn pipe_stat(&self, ends: Ends) -> Stat {
+        let id = ends.read.or(ends.write).unwrap_or_default();
+        let fifo = self.files.pipes.get(&id).and_then(|pipe| pipe.fifo);
+        fifo.unwrap_or_else(|| Stat::in_memory(mode::FIFO | 0o600, id, 0))
     }
 
     /// For a FIFO whose `open` must wait: how many peers it has, and has had.
