@@ -5,10 +5,12 @@
 # probes: shim
 
 cd bash || exit
-# The bash_cv answers are those of Linux, which a cross build cannot test.
+# The bash_cv answers are those of Linux, which a cross build cannot test. There is no terminal, but
+# compgen and `set +H` come with readline, whose termcap library lacks some declarations.
 ./configure --host=wasm32-pc-linux-gnu --build="$(sh support/config.guess)" --prefix=/usr \
-    --without-bash-malloc --disable-{nls,readline,history,bang-history,progcomp} --enable-job-control \
-    CC=wasm-cc AR=wasm-ar RANLIB=wasm-ranlib CFLAGS='-O2 -w -std=gnu17' CFLAGS_FOR_BUILD='-O0 -std=gnu17' \
+    --without-bash-malloc --disable-nls --enable-job-control bash_cv_termcap_lib=gnutermcap \
+    CC=wasm-cc AR=wasm-ar RANLIB=wasm-ranlib CFLAGS='-O2 -w -std=gnu17 -Wno-implicit-function-declaration' \
+    CFLAGS_FOR_BUILD='-O0 -std=gnu17' \
     ac_cv_func_{sbrk,brk,mmap_fixed_mapped}=no \
     ac_cv_func_{chown_works,strcoll_works,working_mktime}=yes \
     bash_cv_{job_control_missing,sys_named_pipes,func_sigsetjmp,dev_stdin}=present bash_cv_dev_fd=standard \

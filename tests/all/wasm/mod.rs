@@ -7,8 +7,10 @@ mod hostile_stalls;
 mod python;
 mod python_library;
 mod python_os;
+mod shell;
 mod stateful;
 mod strained_host;
+mod tools;
 
 use fumehood::{ApproveAll, Block, Language, Limits, Outcome, Session, SessionOptions, Status};
 

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# GNU coreutils. Only the programs that fork pay for Asyncify.
+# needs: toolchain musl shim coreutils-objects
+# files: tools/timer.c
+# guest: shell 30
+# shellcheck disable=SC2154 # The builder sets DEP_*.
+
+wasm-link coreutils 1024 plain "$DEP_coreutils_objects/coreutils.o"
+wasm-link split 256 asyncify "$DEP_coreutils_objects/split.o"
+wasm-cc -O2 -c "$RUNTIMES/tools/timer.c"
+wasm-link timeout 256 asyncify "$DEP_coreutils_objects/timeout.o" timer.o
+while read -r name; do
+    ln -s coreutils "$OUT/root/usr/bin/$name"
+done <"$DEP_coreutils_objects/names"

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# GNU awk, compiled but not linked.
+# sources: gawk
+# needs: toolchain musl autoconf
+# probes: shim
+
+cd gawk || exit
+gnu-configure --disable-{extensions,mpfr,pma} --without-readline CFLAGS='-O2 -std=gnu17' ac_cv_libsigsegv=no
+touch awkgram.c command.c # They are up to date, whatever their times say.
+make -C support
+WASM_LINK=object make gawk
+cp gawk "$OUT/gawk.o"
