@@ -28,6 +28,7 @@ pub mod config;
 mod digest;
 mod dispatch;
 mod error;
+mod extension;
 #[cfg(fuzzing)]
 #[path = "../fuzz/mod.rs"]
 mod fuzz;
@@ -50,6 +51,7 @@ pub use dispatch::{
     Session, SessionOptions, Status, TerminalApprover, approve_with, approve_with_async,
 };
 pub use error::Error;
+pub use extension::{Tool, ToolCall};
 pub use limits::Limits;
 pub use tokio_util::sync::CancellationToken;
 pub use workspace::{FileEntry, Workspace};

@@ -23,6 +23,7 @@ from ._native import CancellationToken
 from ._results import Alert, Artifact, Block, FileEntry, Outcome, Report, Status
 from ._session import Session
 from ._settings import Budget, Limits, Settings
+from ._tools import Tool
 
 __all__ = [
     "Alert",
@@ -52,6 +53,7 @@ __all__ = [
     "SessionForkError",
     "Settings",
     "Status",
+    "Tool",
     "__version__",
     "approve_all",
     "ask_on_terminal",

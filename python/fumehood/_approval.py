@@ -3,7 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from . import _native
 from ._calls import Callbacks, Question, wait
@@ -27,6 +27,10 @@ class Request:
     halt: str | None
     """Why the session is halted, if it is. A human's approval resumes it, so they must be shown this."""
     denied_before: bool
+    tool: str | None = None
+    """Set if the question is about the running block's call of this host tool. `code` then shows the call."""
+    arguments: dict[str, Any] | None = field(default=None, hash=False)
+    """What the tool would be given."""
     _review: _native.Review = field(repr=False, compare=False)
 
     def prompt(self) -> str:
@@ -70,7 +74,7 @@ def ask_on_terminal(request: Request) -> Decision:
     return Decision(**json.loads(wait(request._review.ask_on_terminal, Callbacks())))
 
 
-def question_for(approver: Approver, review: _native.Review, patience: float) -> Question:
+def question_for(approver: Approver, review: _native.Review, patience: float) -> Question | None:
     def settle(answer: object) -> None:
         if isinstance(answer, bool):
             answer = Decision(answer, "the approver said no")
@@ -79,5 +83,12 @@ def question_for(approver: Approver, review: _native.Review, patience: float) ->
         name = answer.decider or getattr(approver, "__name__", type(approver).__name__)
         review.decide(answer.approved, answer.reason, answer.kind, name)
 
-    request = Request(**json.loads(review.fields()), _review=review)
+    fields = json.loads(review.fields())
+    if fields["arguments"] is not None:
+        try:
+            fields["arguments"] = json.loads(fields["arguments"])
+        except (ValueError, RecursionError):
+            review.fail("the arguments are too deep or too long to show")
+            return None
+    request = Request(**fields, _review=review)
     return Question(approver, request, settle, review.fail, patience)

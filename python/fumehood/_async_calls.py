@@ -8,7 +8,7 @@ import threading
 from collections.abc import Awaitable, Callable
 
 from . import _native
-from ._calls import Callbacks, Progress, Question
+from ._calls import Callbacks, Progress, Question, detach
 
 
 async def wait(start: Callable[[], _native.Call], callbacks: Callbacks) -> bytes:
@@ -48,11 +48,28 @@ async def _answer(question: Question, callbacks: Callbacks) -> None:
             is_async = inspect.iscoroutinefunction(question.function)
             if is_async:
                 answer = question.function(question.argument)
+            elif question.detached:
+                answer = await _on_own_thread(question)
             else:  # It may wait for a person.
                 answer = await asyncio.to_thread(question.function, question.argument)
             question.settle(await answer if inspect.isawaitable(answer) else answer)
     except (Exception, asyncio.CancelledError) as error:
         question.refuse(error)
+
+
+async def _on_own_thread(question: Question) -> object:
+    """Unlike `asyncio.to_thread`, this does not hold up the loop's shutdown if the function never returns."""
+    result: concurrent.futures.Future[object] = concurrent.futures.Future()
+
+    def work() -> None:
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result(question.function(question.argument))
+            except Exception as error:
+                result.set_exception(error)
+
+    detach(work)
+    return await asyncio.wrap_future(result)
 
 
 def block_on(answer: Awaitable[object], patience: float) -> object:

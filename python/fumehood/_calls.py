@@ -8,8 +8,9 @@ import contextlib
 import inspect
 import json
 import select
+import threading
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -35,6 +36,8 @@ class Question:
     settle: Callable[[Any], None]
     fail: Callable[[str], None]
     patience: float
+    detached: bool = False
+    """Whether a plain function gets a thread of its own, which nothing waits for."""
 
     def refuse(self, error: BaseException) -> None:
         self.fail(f"{type(error).__name__}: {error}".encode(errors="replace").decode())
@@ -43,7 +46,7 @@ class Question:
 @dataclass(frozen=True)
 class Callbacks:
     session: str = ""
-    to_question: Callable[[Any], Question] | None = None
+    to_question: Callable[[Any], Question | None] | None = None
     on_alert: Callable[[Alert], object] | None = None
     on_output: OutputCallback | None = None
 
@@ -90,8 +93,8 @@ class Progress:
             elif kind in ("stdout", "stderr") and callbacks.on_output:
                 with callbacks.running():
                     callbacks.on_output("stdout" if kind == "stdout" else "stderr", value)
-            elif callbacks.to_question:
-                return callbacks.to_question(value)
+            elif callbacks.to_question and (question := callbacks.to_question(value)):
+                return question
         return None
 
     def _alert(self, alert: Alert) -> None:
@@ -136,17 +139,24 @@ def _follow(progress: Progress) -> None:
     while not progress.call.has_ended:
         poll.poll(_POLL_MILLISECONDS)
         if question := progress.next_question():
-            with progress.callbacks.running():
-                _answer(question)
+            if question.detached:
+                detach(_answer, question, progress.callbacks)
+            else:
+                _answer(question, progress.callbacks)
 
 
-def _answer(question: Question) -> None:
+def detach(function: Callable[..., object], *arguments: object) -> None:
+    threading.Thread(target=copy_context().run, args=(function, *arguments), daemon=True).start()
+
+
+def _answer(question: Question, callbacks: Callbacks) -> None:
     try:
-        answer = question.function(question.argument)
-        if inspect.isawaitable(answer):
-            from ._async_calls import block_on
+        with callbacks.running():
+            answer = question.function(question.argument)
+            if inspect.isawaitable(answer):
+                from ._async_calls import block_on
 
-            answer = block_on(answer, question.patience)
+                answer = block_on(answer, question.patience)
         question.settle(answer)
     except Exception as error:
         question.refuse(error)

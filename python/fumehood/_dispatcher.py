@@ -11,6 +11,7 @@ from ._calls import Callbacks, Question, require_plain
 from ._errors import of_kind
 from ._session import Session
 from ._settings import AccessToken, Limits, Settings, StrPath, absolute, encode, parse_limits
+from ._tools import Tool
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -34,6 +35,10 @@ class Dispatcher:
         file = settings.pop("config", None)
         if (audit_log := settings.pop("audit_log", None)) is not None:
             settings["audit"] = {**settings.get("audit", {}), "path": audit_log}
+        tools = [it if isinstance(it, Tool) else Tool(it) for it in settings.pop("tools", None) or ()]
+        self._tools = {tool.name: tool for tool in tools}
+        helpers = settings.pop("helpers", None) or {}
+        sources = {name: {"source": it} if isinstance(it, str) else absolute(it) for name, it in helpers.items()}
         others: list[str] = []
         if isinstance(names := settings.get("backend"), list | tuple):
             if not names:
@@ -41,10 +46,11 @@ class Dispatcher:
             settings["backend"], *others = names
         self._native = _native.Dispatcher(
             file=None if file is None else absolute(file),
-            settings=encode(settings),
+            settings=encode({**settings, "helpers": sources}),
             other_backends=others,
             approves_all=approver is approve_all,
             has_credential=self._credential is not None,
+            tools=tools,
         )
 
     def session(
@@ -86,7 +92,9 @@ class Dispatcher:
         """The real path of the audit log."""
         return self._native.audit_log
 
-    def _to_question(self, need: _native.Review | _native.TokenRequest) -> Question:
+    def _to_question(self, need: _native.Review | _native.TokenRequest | _native.ToolRequest) -> Question | None:
+        if isinstance(need, _native.ToolRequest):
+            return self._tools[need.name]._question(need)
         if isinstance(need, _native.Review):
             return question_for(self._approver, need, self._native.approval_timeout)
 

@@ -3,6 +3,8 @@ from typing import Any, Final, final
 
 from typing_extensions import Self
 
+from ._tools import Tool
+
 __all__ = [
     "VERSION",
     "Call",
@@ -12,6 +14,7 @@ __all__ = [
     "Review",
     "Session",
     "TokenRequest",
+    "ToolRequest",
     "check_language",
     "declared_filename",
     "main",
@@ -56,9 +59,25 @@ class TokenRequest:
     def fail(self, why: str) -> None: ...
 
 @final
+class ToolRequest:
+    @property
+    def name(self) -> str: ...
+    @property
+    def arguments(self) -> str: ...
+    def give(self, json: str) -> None: ...
+    def fail(self, why: str) -> None: ...
+
+@final
 class Dispatcher:
     def __new__(
-        cls, *, file: str | None, settings: str, other_backends: list[str], approves_all: bool, has_credential: bool
+        cls,
+        *,
+        file: str | None,
+        settings: str,
+        other_backends: list[str],
+        approves_all: bool,
+        has_credential: bool,
+        tools: list[Tool],
     ) -> Self: ...
     def session(
         self, backend: str | None, work_dir: str | None, limits: str | None, source: str | None, stateful: bool | None

@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol, TypedDict, cast
 
 from ._errors import of_kind
 from ._results import Alert
+from ._tools import Tool
 
 StrPath = str | os.PathLike[str]
 Time = float | str | timedelta
@@ -66,6 +67,14 @@ class Settings(TypedDict, total=False):
     budget: Budget
     env: Mapping[str, str]
     pass_env: Sequence[str]
+    packages: StrPath | None
+    """A directory of installed Python packages, which blocks can import but not change."""
+    preload: Sequence[str]
+    """Modules that the wasm backend imports once, into a cached snapshot."""
+    helpers: Mapping[str, StrPath]
+    """Read-only modules for blocks, by name: a `str` is the source, and a `Path` its file."""
+    tools: Sequence[Tool | Callable[..., object]]
+    """Functions of the host's that blocks on wasm can call."""
     allowed_sources: Sequence[str] | None
     allow_host_execution: bool
     on_violation: Literal["halt", "deny"]
@@ -81,7 +90,7 @@ class Settings(TypedDict, total=False):
     """Takes alerts in place of the `fumehood` logger."""
 
 
-_PATHS = {"work_dir", "audit.path", "wasm.cache_dir", "local.virtual_env"}
+_PATHS = {"work_dir", "packages", "audit.path", "wasm.cache_dir", "local.virtual_env"}
 
 
 def absolute(path: StrPath) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
+from string import Template
 from typing import TYPE_CHECKING, Any
 
 try:
@@ -25,6 +26,7 @@ from . import _native
 from ._approval import Approver, Decision, Request, ask_on_terminal
 from ._dispatcher import Dispatcher
 from ._errors import CancelledError, FileError, InputError
+from ._functions import Function, module_source, stubs
 from ._results import Artifact, Block, Report
 from ._session import Session
 from ._settings import Settings, StrPath, Time, absolute, plain
@@ -88,11 +90,17 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
 
     Give exactly one of `approver`, AutoGen's `approval_func`, or a `dispatcher` to share. `timeout` is for each
     block, 60 seconds by default. `source` names the executor in prompts and records. `mark_untrusted` wraps output
-    in a delimiter that a block cannot forge. The other keyword arguments are those of a Dispatcher.
+    in a delimiter that a block cannot forge. `functions` become the read-only module `functions_module`; they are
+    never run on the host. The other keyword arguments are those of a Dispatcher.
     """
 
     component_config_schema = FumehoodCodeExecutorConfig
     component_provider_override = "fumehood.autogen.FumehoodCodeExecutor"
+
+    FUNCTION_PROMPT_TEMPLATE = (
+        "Your code can import these functions from the module `$module_name`, as in "
+        "`from $module_name import name`:\n\n$functions"
+    )
 
     def __init__(
         self,
@@ -103,6 +111,8 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
         timeout: Time | None = None,
         source: str = "autogen",
         mark_untrusted: bool = False,
+        functions: Sequence[Function] = (),
+        functions_module: str = "functions",
         **settings: Unpack[Settings],
     ) -> None:
         if sum(gate is not None for gate in (approver, approval_func, dispatcher)) != 1:
@@ -114,6 +124,12 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
             settings["limits"] = {**settings.get("limits", {}), "timeout": timeout}
         if (work_dir := settings.get("work_dir")) is not None:
             settings["work_dir"] = absolute(work_dir)
+        if not functions_module.isidentifier():
+            raise ValueError("functions_module must be a valid Python identifier")
+        if functions:
+            settings["helpers"] = {**settings.get("helpers", {}), functions_module: module_source(functions)}
+        self._functions = list(functions)
+        self._functions_module = functions_module
         if approval_func is not None:
             approver = _as_approver(approval_func)
         if approver is not None:
@@ -142,6 +158,20 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
     @property
     def work_dir(self) -> Path:
         return self.session.work_dir
+
+    @property
+    def functions(self) -> list[Function]:
+        return list(self._functions)
+
+    @property
+    def functions_module(self) -> str:
+        return self._functions_module
+
+    def format_functions_for_prompt(self, prompt_template: str = FUNCTION_PROMPT_TEMPLATE) -> str:
+        """The template with `$module_name`, and with the functions' headings and docstrings for `$functions`."""
+        return Template(prompt_template).substitute(
+            module_name=self._functions_module, functions=stubs(self._functions)
+        )
 
     async def start(self) -> None:
         """Makes the backend ready now. Without this, the first approved block does."""

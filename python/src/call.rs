@@ -16,6 +16,7 @@ use crate::{
     failure::Failure,
     process::{Owned, runtime},
     question::{Review, TokenRequest},
+    tool::ToolRequest,
 };
 
 tokio::task_local! {
@@ -35,6 +36,7 @@ pub enum Event {
     Alert(Alert),
     Review(Box<Review>),
     Token(TokenRequest),
+    Tool(ToolRequest),
     End(Answer),
 }
 
@@ -46,6 +48,7 @@ impl Event {
             Self::Alert(alert) => ("alert", json(alert)?.into_py_any(py)?),
             Self::Review(review) => ("review", (*review).into_py_any(py)?),
             Self::Token(request) => ("token", request.into_py_any(py)?),
+            Self::Tool(request) => ("tool", request.into_py_any(py)?),
             Self::End(Ok(bytes)) => ("done", bytes.into_py_any(py)?),
             Self::End(Err(failure)) => ("failed", PyErr::from(failure).into_py_any(py)?),
         })

@@ -19,6 +19,7 @@ use crate::{
     process::{Owned, runtime},
     question::Caller,
     session::Session,
+    tool::Definition,
 };
 
 #[pyclass(frozen, module = "fumehood._native")]
@@ -33,7 +34,7 @@ pub struct Dispatcher {
 #[pymethods]
 impl Dispatcher {
     #[new]
-    #[pyo3(signature = (*, file, settings, other_backends, approves_all, has_credential))]
+    #[pyo3(signature = (*, file, settings, other_backends, approves_all, has_credential, tools))]
     fn new(
         py: Python<'_>,
         file: Option<PathBuf>,
@@ -41,6 +42,7 @@ impl Dispatcher {
         other_backends: Vec<String>,
         approves_all: bool,
         has_credential: bool,
+        tools: Vec<Definition>,
     ) -> Result<Self, Failure> {
         py.detach(|| {
             let _context = runtime()?.enter();
@@ -52,6 +54,9 @@ impl Dispatcher {
                 Arc::new(Caller)
             };
             let mut builder = config.builder_without_backend(approver)?.alerts(post_alert);
+            for tool in tools {
+                builder = builder.tool(tool.into());
+            }
             for name in std::iter::once(&config.backend).chain(&other_backends) {
                 builder = match name.as_str() {
                     "wasm" => {

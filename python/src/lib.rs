@@ -10,6 +10,7 @@ mod failure;
 mod process;
 mod question;
 mod session;
+mod tool;
 
 use std::ffi::OsString;
 
@@ -53,6 +54,7 @@ mod _native {
         main,
         question::{Review, TokenRequest},
         session::{ForkSlot, Session},
+        tool::ToolRequest,
         wrap_untrusted,
     };
 

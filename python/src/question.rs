@@ -18,10 +18,10 @@ use crate::{
 };
 
 /// Takes the first answer. An error is the text of a Python exception.
-struct Reply<T>(Mutex<Option<oneshot::Sender<Result<T, String>>>>);
+pub struct Reply<T>(Mutex<Option<oneshot::Sender<Result<T, String>>>>);
 
 impl<T> Reply<T> {
-    fn send(&self, answer: Result<T, String>) {
+    pub fn send(&self, answer: Result<T, String>) {
         if let Some(sender) = self.0.lock().take() {
             // Nobody listens if the question has timed out or been cancelled.
             let _ = sender.send(answer);
@@ -29,7 +29,7 @@ impl<T> Reply<T> {
     }
 }
 
-async fn ask<T>(question: impl FnOnce(Reply<T>) -> Event) -> Result<T, ApproverError> {
+pub async fn ask<T>(question: impl FnOnce(Reply<T>) -> Event) -> Result<T, ApproverError> {
     let mailbox = Mailbox::current().ok_or("no Python call is in progress")?;
     let (sender, receiver) = oneshot::channel();
     mailbox.post(question(Reply(Mutex::new(Some(sender)))));
@@ -87,6 +87,8 @@ impl Review {
             "source": request.source,
             "halt": request.halt,
             "denied_before": request.denied_before,
+            "tool": request.tool_call.as_ref().map(|call| &call.tool),
+            "arguments": request.tool_call.as_ref().map(|call| &call.arguments),
         }))
     }
 

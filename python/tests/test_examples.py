@@ -19,7 +19,10 @@ def fences(page: str, language: str) -> list[str]:
     return found
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/autogen.md", "docs/stateful.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", "docs/python.md", "docs/autogen.md", "docs/stateful.md", "docs/helpers.md", "docs/host-tools.md"],
+)
 def test_python_examples(page: str) -> None:
     for code in fences(page, "python"):
         _, output = run_on_terminal([sys.executable, "-c", code], "y")

@@ -11,6 +11,8 @@ use crate::{Artifact, Language, digest::sha256};
 pub(crate) enum Event<'a> {
     Intent(Intent<'a>),
     Result(RunResult<'a>),
+    ToolCall(ToolIntent<'a>),
+    ToolResult(ToolResult<'a>),
     Alert {
         session: &'a str,
         kind: &'a str,
@@ -112,4 +114,32 @@ impl<'a> From<&'a Artifact> for ArtifactDigest<'a> {
             sha256: sha256(&artifact.data),
         }
     }
+}
+
+/// A block's call of a host tool and the decision on it, written before the tool runs.
+#[derive(Debug, Serialize)]
+pub(crate) struct ToolIntent<'a> {
+    pub session: &'a str,
+    pub block: u64,
+    pub call: u64,
+    pub tool: &'a str,
+    pub arguments: &'a str,
+    pub arguments_sha256: &'a str,
+    pub decision: &'a str,
+    pub decider_kind: &'a str,
+    pub decider: &'a str,
+    pub reason: Option<&'a str>,
+}
+
+/// How an approved call of a host tool ended.
+#[derive(Debug, Serialize)]
+pub(crate) struct ToolResult<'a> {
+    pub session: &'a str,
+    pub block: u64,
+    pub call: u64,
+    pub tool: &'a str,
+    pub status: &'a str,
+    pub result: &'a str,
+    pub bytes: usize,
+    pub duration_ms: f64,
 }

@@ -9,7 +9,7 @@ mod writer;
 
 use std::{env, path::PathBuf};
 
-pub(crate) use event::{Event, Intent, RunResult};
+pub(crate) use event::{Event, Intent, RunResult, ToolIntent, ToolResult};
 pub use reader::{Reader, Record, Verified, verify};
 use serde::Deserialize;
 pub(crate) use writer::Log;

@@ -15,7 +15,8 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 pub use crate::dispatch::Approved;
-use crate::{Artifact, Language, Limits, Workspace};
+pub use crate::extension::{Extension, Extensions};
+use crate::{Artifact, Language, Limits, Workspace, extension::ToolLine};
 
 /// A place that runs blocks. One backend serves many sessions.
 #[async_trait]
@@ -39,6 +40,11 @@ pub trait Backend: fmt::Debug + Send + Sync {
 
     /// Whether its sandboxes implement [`Sandbox::fork`].
     fn can_fork(&self) -> bool {
+        false
+    }
+
+    /// Whether blocks here get this kind of addition from [`SessionSetup::extensions`].
+    fn takes(&self, _extension: Extension) -> bool {
         false
     }
 
@@ -80,6 +86,8 @@ pub struct SessionSetup {
     pub stop_on_violation: bool,
     /// Whether Python blocks are the cells of one notebook.
     pub stateful: bool,
+    /// The packages and helper modules that the operator added.
+    pub extensions: Arc<Extensions>,
 }
 
 impl fmt::Debug for SessionSetup {
@@ -122,6 +130,7 @@ pub struct RunContext {
     pub output: Arc<dyn OutputSink>,
     /// Fires when the block must stop as [`End::Cancelled`].
     pub cancel: CancellationToken,
+    pub(crate) tools: Option<ToolLine>,
 }
 
 /// Takes a block's raw output. It never blocks and keeps a bounded amount.

@@ -9,7 +9,7 @@ use clap::{
 
 use crate::{
     Config, Error, OnViolation,
-    config::{parse_duration, parse_size},
+    config::{HelperSource, parse_duration, parse_size},
 };
 
 /// Runs the code blocks that language models write: sandboxed, approved and recorded.
@@ -29,6 +29,9 @@ pub(super) enum Command {
     Audit(AuditCommand),
     /// Compile the guests now, instead of on the first run
     Prepare(PrepareArgs),
+    /// Fill a directory of Python packages, for --packages
+    #[command(subcommand)]
+    Packages(super::packages::PackagesCommand),
     /// Say which backends are usable, and how to mend the others
     Doctor(Settings),
     /// Serve a sandbox to an MCP client, over standard input and output
@@ -67,6 +70,27 @@ pub(super) struct PrepareArgs {
     /// Take the cache directory from this configuration file
     #[arg(long, value_name = "FILE", conflicts_with = "dir")]
     pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub packages: PackagesArgs,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct PackagesArgs {
+    /// Give blocks the pure-Python packages in this directory, read-only
+    #[arg(long, value_name = "DIR")]
+    packages: Option<PathBuf>,
+    /// Import these modules once, into a cached snapshot that wasm blocks start from
+    #[arg(long, value_name = "MODULE,...", value_delimiter = ',')]
+    preload: Vec<String>,
+}
+
+impl PackagesArgs {
+    pub(super) fn apply(self, config: &mut Config) {
+        config.packages = self.packages.or(config.packages.take());
+        if !self.preload.is_empty() {
+            config.preload = self.preload;
+        }
+    }
 }
 
 #[derive(Debug, Subcommand)]
@@ -129,6 +153,11 @@ pub(super) struct Settings {
     /// Give blocks this environment variable; without a value, it has the host's
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
+    #[command(flatten)]
+    packages: PackagesArgs,
+    /// Give blocks this Python file as a read-only module, named after the file
+    #[arg(long, value_name = "FILE")]
+    helper: Vec<PathBuf>,
     /// On an attempt to leave the sandbox: halt the session, or deny the access and go on [default: halt]
     #[arg(long, value_name = "RESPONSE", value_parser = on_violation())]
     on_violation: Option<OnViolation>,
@@ -164,6 +193,12 @@ impl Settings {
         #[cfg(feature = "docker")]
         if let Some(image) = self.image {
             config.docker.image = image;
+        }
+
+        self.packages.apply(&mut config);
+        for path in self.helper {
+            let name = path.file_stem().unwrap_or_default().to_string_lossy();
+            (config.helpers).insert(name.into_owned(), HelperSource::File(path));
         }
 
         let limits = &mut config.limits;

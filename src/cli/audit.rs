@@ -195,6 +195,16 @@ fn print_event(out: &mut impl Write, record: &Record) -> io::Result<()> {
     let text = match record.event.as_str() {
         "alert" => format!("ALERT {}: {}", get("kind"), get("message")),
         "upload" => format!("upload of {} ({} bytes)", get("name"), get("bytes")),
+        "tool_call" => {
+            let arguments = summary(record.text("arguments").unwrap_or_default());
+            format!(
+                "call {} of {} {}: {arguments}",
+                get("call"),
+                get("tool"),
+                get("decision")
+            )
+        }
+        "tool_result" => format!("call {} of {}: {}", get("call"), get("tool"), get("status")),
         "resume" => format!("resumed by {}", get("by")),
         "fork" => format!("forked from session {}", get("from")),
         "carry" => format!("carried from {} to {}", get("from"), get("to")),

@@ -6,6 +6,7 @@ mod doctor;
 mod input;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod packages;
 mod prepare;
 mod printer;
 mod run;
@@ -59,6 +60,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Audit(command) => audit::run(command),
         #[cfg(feature = "mcp")]
         Command::Mcp(args) => block_on(mcp::run(args)),
+        Command::Packages(command) => packages::run(command),
         Command::Prepare(args) => block_on(prepare::run(args)),
         Command::Doctor(settings) => block_on(doctor::run(settings)),
     }

@@ -12,19 +12,28 @@ use parking_lot::Mutex;
 use super::args::{PrepareArgs, load_config};
 use crate::{
     Config, Error,
-    backend::{Backend, wasm::Progress},
+    backend::{Backend, Extensions, wasm::Progress},
 };
 
 const HEADING: &str = "fumehood: preparing the sandbox, once";
 
 pub(super) async fn run(args: PrepareArgs) -> anyhow::Result<u8> {
-    let config = load_config(args.config)?;
+    let mut config = load_config(args.config)?;
+    args.packages.apply(&mut config);
     let wasm = config.wasm.backend().on_progress(show_progress());
     let prepared = match args.dir {
-        Some(dir) => wasm.cache_dir(dir).prepare_shared().await,
+        Some(dir) => wasm.clone().cache_dir(dir).prepare_shared().await,
         None => wasm.prepare().await,
     };
     let dir = prepared.map_err(Error::from)?;
+    let extensions = Extensions {
+        packages: config.packages.map(std::path::absolute).transpose()?,
+        preload: config.preload,
+        ..Extensions::default()
+    };
+    extensions.check(&[&wasm])?;
+    let prepared = wasm.cache_dir(&dir).prepare_for(extensions).await;
+    prepared.map_err(Error::from)?;
     writeln!(io::stdout(), "{}", dir.display())?;
     Ok(0)
 }

@@ -1,6 +1,7 @@
 //! The configuration file, which every front end reads the same way.
 
 mod backends;
+mod helpers;
 mod overrides;
 
 use std::{
@@ -13,6 +14,7 @@ use std::{
 };
 
 pub use backends::WasmSection;
+pub use helpers::HelperSource;
 use serde::Deserialize;
 
 pub use crate::units::{parse_duration, parse_size};
@@ -53,6 +55,12 @@ pub struct Config {
     pub pass_env: Vec<String>,
     /// Environment variables for blocks.
     pub env: Environment,
+    /// A directory of installed Python packages, for blocks to import.
+    pub packages: Option<PathBuf>,
+    /// Modules that the wasm backend imports once, into a cached snapshot.
+    pub preload: Vec<String>,
+    /// Read-only Python modules for blocks, by name.
+    pub helpers: BTreeMap<String, HelperSource>,
     /// The limits of each block.
     pub limits: Limits,
     /// The budget of each session.
@@ -97,6 +105,9 @@ impl Default for Config {
             approval_timeout: DEFAULT_APPROVAL_TIMEOUT,
             pass_env: Vec::new(),
             env: Environment::default(),
+            packages: None,
+            preload: Vec::new(),
+            helpers: BTreeMap::new(),
             limits: Limits::default(),
             budget: Budget::default(),
             audit: audit::Settings::default(),
@@ -150,9 +161,11 @@ impl Config {
             &mut self.audit.path,
             &mut self.wasm.cache_dir,
             &mut self.local.virtual_env,
+            &mut self.packages,
         ]
         .into_iter()
         .flatten()
+        .chain(self.helpers.values_mut().filter_map(HelperSource::path_mut))
     }
 
     /// A dispatcher's builder with these settings and the configured backend.
@@ -178,7 +191,14 @@ impl Config {
             .approval_timeout(self.approval_timeout)
             .limits(self.limits.clone())
             .budget(self.budget.clone())
+            .preload(&self.preload)
             .audit(self.audit.clone());
+        if let Some(directory) = &self.packages {
+            builder = builder.packages(directory);
+        }
+        for (name, source) in &self.helpers {
+            builder = source.add_to(builder, name)?;
+        }
         if let Some(sources) = &self.allowed_sources {
             builder = builder.allowed_sources(sources);
         }

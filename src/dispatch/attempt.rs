@@ -2,11 +2,13 @@
 //! intent and a record of result.
 
 use std::{
+    convert::Infallible,
     future,
     sync::Arc,
     time::{Duration, Instant},
 };
 
+use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -15,11 +17,13 @@ use super::{
     gate::{self, Verdict},
     outcome::CANCELLED,
     session::guarded,
+    tools,
 };
 use crate::{
     Block, Error,
     audit::{Event, Intent, RunResult},
     backend::{End, Finished, RunContext},
+    extension::ToolLine,
     text::{quote, shorten},
 };
 
@@ -123,7 +127,7 @@ impl<'a> Attempt<'a> {
                 Some(Err(refusal)) => return Ok(refusal),
                 _ => return Ok(self.ended_here(Status::Cancelled, CANCELLED)),
             };
-        self.record_intent(Some(&runtime))?;
+        self.record_intent(Some(&shared.extensions.noted_in(runtime)))?;
         self.execute(approved, cancel).await
     }
 
@@ -198,7 +202,9 @@ impl<'a> Attempt<'a> {
         let time_left = total_time.saturating_sub(self.session.spent.time);
         let callback = self.options.on_output.clone();
         let capture = Arc::new(Capture::new(limits.max_output, callback));
+        let (tools, serve_tools) = self.open_tools();
         let context = RunContext {
+            tools,
             output: capture.clone(),
             cancel: cancel.clone(),
         };
@@ -210,6 +216,7 @@ impl<'a> Attempt<'a> {
         let result = tokio::select! {
             biased;
             result = guarded(sandbox.run(approved, context)) => result,
+            never = serve_tools => match never {},
             () = supervise(&cancel, time_left, &mut is_out_of_time) => Ok(Finished::new(End::Cancelled)),
         };
         let mut finished = result.map_err(|error| self.session.backend_failed(error))?;
@@ -240,6 +247,17 @@ impl<'a> Attempt<'a> {
             self.session.alert(AlertKind::BudgetExhausted, why);
         }
         Ok(outcome)
+    }
+
+    /// The block's line to the host's tools, if it has any, and the future that answers on it.
+    fn open_tools(&self) -> (Option<ToolLine>, BoxFuture<'static, Infallible>) {
+        let session = &*self.session;
+        if session.shared.extensions.tools.is_empty() {
+            return (None, Box::pin(future::pending()));
+        }
+        let block = session.request(&self.block, self.hash.clone(), self.number, self.options);
+        let (line, serve) = tools::open(session.shared.clone(), block);
+        (Some(line), Box::pin(serve))
     }
 
     fn save_named_file(&self) -> Result<(), String> {

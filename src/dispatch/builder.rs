@@ -9,8 +9,9 @@ use super::{
     AlertSink, Approver, Budget, Dispatcher, NamedBackend, Policy, Shared, alert::to_standard_error,
 };
 use crate::{
-    Error, Limits, audit,
-    backend::{Backend, wasm::Wasm},
+    Error, Limits, Tool, audit,
+    backend::{Backend, Extensions, wasm::Wasm},
+    extension::Helper,
     text::quote,
     workspace::remove_leftovers,
 };
@@ -40,6 +41,7 @@ pub struct DispatcherBuilder {
     audit: audit::Settings,
     concurrency: usize,
     policy: Policy,
+    extensions: Extensions,
 }
 
 impl DispatcherBuilder {
@@ -51,6 +53,7 @@ impl DispatcherBuilder {
             alerts: Arc::new(to_standard_error),
             audit: audit::Settings::default(),
             concurrency: DEFAULT_CONCURRENCY,
+            extensions: Extensions::default(),
             policy: Policy {
                 limits: Limits::default(),
                 budget: Budget::default(),
@@ -125,6 +128,32 @@ impl DispatcherBuilder {
         self
     }
 
+    /// Gives blocks the Python packages that are installed in `directory`, read-only.
+    pub fn packages(mut self, directory: impl Into<PathBuf>) -> Self {
+        let directory = directory.into();
+        self.extensions.packages = Some(std::path::absolute(&directory).unwrap_or(directory));
+        self
+    }
+
+    /// Has the wasm backend import these modules once, into a cached snapshot from which blocks start.
+    pub fn preload(mut self, modules: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        (self.extensions.preload).extend(modules.into_iter().map(Into::into));
+        self
+    }
+
+    /// Gives blocks a read-only Python module. Its source is evaluated only where blocks run.
+    pub fn helper(mut self, name: impl Into<String>, source: impl Into<String>) -> Self {
+        let (name, source) = (name.into(), source.into());
+        self.extensions.helpers.push(Helper { name, source });
+        self
+    }
+
+    /// Lets blocks on the wasm backend call a function of the host's.
+    pub fn tool(mut self, tool: Tool) -> Self {
+        self.extensions.tools.push(tool);
+        self
+    }
+
     /// Sets the audit log's file, in place of [`audit::default_path`].
     pub fn audit_log(mut self, path: impl Into<PathBuf>) -> Self {
         self.audit.path = Some(path.into());
@@ -158,6 +187,11 @@ impl DispatcherBuilder {
         }
         self.check_backends()?;
         self.check_policy()?;
+        let backends: Vec<_> = self.backends.iter().map(|it| &*it.backend).collect();
+        self.extensions.check(&backends)?;
+        if let Some(directory) = self.extensions.packages.clone() {
+            self = self.protect("the packages directory", directory);
+        }
         let log = audit::Log::open(&self.audit)?;
         let log_path = self.audit.resolved_path()?;
         self = self.protect("the audit log", log_path);
@@ -174,6 +208,7 @@ impl DispatcherBuilder {
             log,
             running: Semaphore::new(self.concurrency.min(Semaphore::MAX_PERMITS)),
             policy: self.policy,
+            extensions: Arc::new(self.extensions),
         });
         Ok(Dispatcher { shared })
     }

@@ -17,6 +17,7 @@ mod request;
 mod sequence;
 mod session;
 mod terminal;
+mod tools;
 
 use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
@@ -37,7 +38,10 @@ pub use terminal::TerminalApprover;
 use tokio::sync::Semaphore;
 
 use crate::{
-    Error, Limits, Workspace, audit, backend::Backend, text::quote, workspace::refuse_inside,
+    Error, Limits, Workspace, audit,
+    backend::{Backend, Extensions},
+    text::quote,
+    workspace::refuse_inside,
 };
 
 /// Stands in front of the backends, so that nothing runs unapproved or unrecorded.
@@ -56,6 +60,7 @@ struct Shared {
     log: audit::Log,
     running: Semaphore,
     policy: Policy,
+    extensions: Arc<Extensions>,
 }
 
 /// The operator's plain settings, as the builder collects them.
@@ -110,6 +115,12 @@ impl Dispatcher {
                 for (what, protected) in &shared.policy.protected {
                     refuse_inside(path, what, protected)?;
                 }
+                if let Some(packages) = shared.extensions.packages() {
+                    refuse_inside(packages, "", path).map_err(|_| {
+                        let why = "the work directory is inside the packages directory, which blocks must not change";
+                        Error::Config(why.into())
+                    })?;
+                }
                 Workspace::supplied(path).map_err(|error| {
                     let path = path.display();
                     Error::Config(format!("cannot use {path} as the work directory: {error}"))
@@ -136,7 +147,7 @@ impl Dispatcher {
     /// The default backend's description of itself, for a model's prompt. See also [`Session::describe`].
     pub async fn describe(&self) -> Result<String, Error> {
         let backend = &self.shared.backends[0].backend;
-        Ok(backend.describe(self.limits()).await?)
+        self.shared.describe(&**backend, self.limits()).await
     }
 
     /// The limits of a session that sets none.
@@ -163,6 +174,11 @@ impl NamedBackend {
 }
 
 impl Shared {
+    async fn describe(&self, backend: &dyn Backend, limits: &Limits) -> Result<String, Error> {
+        let own = backend.describe(limits).await?;
+        Ok(self.extensions.describe(backend, own))
+    }
+
     fn backend(&self, name: &str) -> Result<&NamedBackend, Error> {
         let found = self.backends.iter().find(|named| *named.name == *name);
         found.ok_or_else(|| {

@@ -4,7 +4,7 @@ use std::{any::Any, fmt::Write, sync::Arc};
 
 use super::highlight::{ALARM, BOLD, FAINT, Palette};
 use crate::{
-    Block,
+    Block, ToolCall,
     digest::sha256_of_parts,
     text::{is_hidden, visible},
 };
@@ -31,6 +31,9 @@ pub struct Request {
     pub halt: Option<String>,
     /// Whether the same block was denied earlier in the session.
     pub denied_before: bool,
+    /// Set if the question is not about running a block but about a call that the running block `number`
+    /// makes of a host tool. `block` then shows the call as code.
+    pub tool_call: Option<ToolCall>,
     pub(super) context: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -79,6 +82,12 @@ impl Request {
     }
 
     fn heading(&self, lines: usize) -> String {
+        if let Some(ToolCall { tool, .. }) = &self.tool_call {
+            return format!(
+                "Block {} calls the host tool {tool}, outside the sandbox",
+                self.number
+            );
+        }
         let mut heading = format!(
             "Block {}: {}, {lines} line{}, on {}",
             self.number,

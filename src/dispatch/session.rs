@@ -112,6 +112,12 @@ impl Session {
         self.is_stateful
     }
 
+    /// The operator's additions, to describe while the session is busy.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn extensions(&self) -> Arc<crate::backend::Extensions> {
+        self.shared.extensions.clone()
+    }
+
     /// Why the session is halted, if it is.
     pub fn halt(&self) -> Option<&str> {
         self.halt.as_deref()
@@ -131,7 +137,7 @@ impl Session {
 
     /// The backend's description of itself, for a model's prompt.
     pub async fn describe(&self) -> Result<String, Error> {
-        let description = self.backend.backend.describe(&self.limits).await?;
+        let description = (self.shared.describe(&*self.backend.backend, &self.limits)).await?;
         Ok(description + self.state_note())
     }
 
@@ -259,6 +265,7 @@ impl Session {
             env: self.shared.policy.env.clone(),
             stop_on_violation: self.shared.policy.on_violation == OnViolation::Halt,
             stateful: self.is_stateful,
+            extensions: self.shared.extensions.clone(),
         }
     }
 
@@ -343,6 +350,7 @@ impl Session {
             host_execution: self.backend.backend.runs_on_host(),
             source: self.source_of(options).map(str::to_owned),
             halt: self.halt.clone(),
+            tool_call: None,
             context: options.context.clone(),
         }
     }

@@ -56,7 +56,10 @@ impl Approver for TerminalApprover {
         terminal
             .write(&format!("\n{}", request.render(palette)))
             .await?;
-        let question = format!("Run block {}? [y/N] ", request.number);
+        let question = match request.tool_call {
+            Some(_) => "Allow this call? [y/N] ".to_owned(),
+            None => format!("Run block {}? [y/N] ", request.number),
+        };
         let human = Decider::human("terminal");
         loop {
             terminal.write(&palette.paint(BOLD, &question)).await?;

@@ -11,7 +11,10 @@ use super::{
     files::{File, ListFiles, Listing, Read, ReadFile, WriteFile},
     run::{Ran, Restart, Restarted, RunCode},
 };
-use crate::{Limits, Session, backend::Backend};
+use crate::{
+    Limits, Session,
+    backend::{Backend, Extensions},
+};
 
 pub(super) const RUN_CODE: &str = "run_code";
 pub(super) const WRITE_FILE: &str = "write_file";
@@ -25,6 +28,7 @@ const PATIENCE: Duration = Duration::from_secs(8);
 /// Describes the tools without waiting for the session, which may be running a block.
 pub(super) struct Catalogue {
     backend: Arc<dyn Backend>,
+    extensions: Arc<Extensions>,
     limits: Limits,
     state_note: &'static str,
 }
@@ -33,6 +37,7 @@ impl Catalogue {
     pub fn of(session: &Session) -> Self {
         Self {
             backend: session.shared_backend(),
+            extensions: session.extensions(),
             limits: session.limits().clone(),
             state_note: session.state_note(),
         }
@@ -45,6 +50,7 @@ impl Catalogue {
             Ok(Err(error)) => format!("The sandbox is unavailable: {error}"),
             Err(_) => "The sandbox is still being prepared, so the first call will be slow.".into(),
         };
+        let sandbox = self.extensions.describe(&*self.backend, sandbox);
         let run_code = format!(
             "Runs a Python or shell script in the work directory and returns what it prints. PNG, JPEG, GIF \
              and WebP files that it saves there come back as images. If a script is denied, do not send it \

@@ -7,6 +7,7 @@ mod backends;
 mod cli;
 mod config;
 mod dispatch;
+mod extensions;
 mod input;
 mod security_page;
 mod support;

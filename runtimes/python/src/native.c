@@ -34,7 +34,24 @@ static PyObject *make_immortal(PyObject *module, PyObject *object)
 	Py_RETURN_NONE;
 }
 
+/* A call about a host tool. Other threads and signal handlers run while it waits. */
+static PyObject *call_host(PyObject *module, PyObject *args)
+{
+	long number, ticket, result;
+	Py_buffer buffer;
+	if (!PyArg_ParseTuple(args, "llw*", &number, &ticket, &buffer)) return NULL;
+	do {
+		Py_BEGIN_ALLOW_THREADS
+		result = syscall(number, ticket, buffer.buf, buffer.len);
+		Py_END_ALLOW_THREADS
+	} while (result < 0 && errno == EINTR && !PyErr_CheckSignals());
+	if (result < 0 && !PyErr_Occurred()) PyErr_SetFromErrno(PyExc_OSError);
+	PyBuffer_Release(&buffer);
+	return result < 0 ? NULL : PyLong_FromLong(result);
+}
+
 static PyMethodDef methods[] = {
+	{"call_host", call_host, METH_VARARGS},
 	{"revealing_importer", revealing_importer, METH_VARARGS},
 	{"make_immortal", make_immortal, METH_O},
 	{NULL},

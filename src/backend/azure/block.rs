@@ -13,7 +13,10 @@ use super::{
 };
 use crate::{
     Block,
-    backend::{BackendError, End, Finished, OutputSink, SessionSetup, Stream, native::Launch},
+    backend::{
+        BackendError, End, Finished, OutputSink, SessionSetup, Stream,
+        native::{Launch, helpers},
+    },
     digest::random_name,
 };
 
@@ -108,8 +111,9 @@ impl Runner<'_> {
     /// Points the kernel at the work directory, and says whether it had been before.
     pub async fn prepare_kernel(&self) -> Result<bool, BackendError> {
         let env = json!(self.setup.env);
+        let helpers = self.kernel_helpers();
         let cell = format!(
-            "(lambda os, sys: (os.chdir({WORK_DIR:?}), os.environ.update({env}), \
+            "(lambda os, sys: (os.chdir({WORK_DIR:?}), [os.environ.update({env}), {helpers}], \
              len(vars(sys).setdefault('_fumehood', [])), sys._fumehood.append(0))[2])\
              (__import__('os'), __import__('sys'))"
         );
@@ -123,6 +127,20 @@ impl Runner<'_> {
             return Err(self.remote.client.cannot("prepare its kernel", cause));
         }
         Ok(execution.value != 0 && execution.value != "0")
+    }
+
+    /// Expressions that write the helper modules afresh, and let the kernel find them.
+    fn kernel_helpers(&self) -> String {
+        if self.setup.extensions.helpers.is_empty() {
+            return String::new();
+        }
+        let directory = format!("/tmp/fumehood-helpers-{}", self.setup.id);
+        let installer = json!(helpers::installer(&self.setup.extensions, &directory));
+        format!(
+            "__import__('subprocess').check_call({installer}), hasattr(sys, '_fumehood') or \
+             exec(open('{directory}/sitecustomize.py').read(), \
+             {{'__name__': 'helpers', '__file__': '{directory}/sitecustomize.py'}})"
+        )
     }
 
     /// Runs a Python block as a cell of the pool's kernel.
@@ -149,12 +167,13 @@ impl Runner<'_> {
     }
 
     fn launch(&self, block: &Block, file: Option<&str>) -> Launch {
+        let scripts = format!("/tmp/fumehood-block-{}", random_name());
         let mut launch = Launch::new(
             include_str!("launcher.sh"),
             block.language(),
             block.code(),
             file,
-            &format!("/tmp/fumehood-block-{}", random_name()),
+            &scripts,
         );
         launch.start_in(WORK_DIR);
         let own = [
@@ -168,6 +187,12 @@ impl Runner<'_> {
             .env
             .iter()
             .map(|(name, value)| format!("{name}={value}"));
+        let extensions = &self.setup.extensions;
+        if !extensions.helpers.is_empty() {
+            // A remote session has one user, so each block gets a copy that no other has had.
+            let installer = helpers::installer(extensions, &format!("{scripts}/helpers"));
+            launch.argv.splice(..0, installer);
+        }
         launch.argv.splice(..0, own.into_iter().chain(listed));
         launch
     }

@@ -24,7 +24,7 @@ use self::{
     session::AzureSession,
     token::Tokens,
 };
-use super::{Backend, BackendError, Sandbox, SessionSetup, native::with_causes};
+use super::{Backend, BackendError, Extension, Sandbox, SessionSetup, native::with_causes};
 use crate::{Error, Language, Limits};
 
 /// The backend that runs blocks in a session pool.
@@ -75,6 +75,10 @@ impl fmt::Debug for Azure {
 impl Backend for Azure {
     fn name(&self) -> &'static str {
         "azure"
+    }
+
+    fn takes(&self, extension: Extension) -> bool {
+        extension == Extension::Helpers
     }
 
     fn supports(&self, language: Language) -> bool {

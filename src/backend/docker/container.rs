@@ -21,7 +21,7 @@ use super::{
     engine::Engine,
     keeper::{Counts, Keeper},
     seccomp,
-    spec::strings,
+    spec::{KEEPER_USER, strings},
 };
 use crate::backend::{
     BackendError, End, OutputSink, Stream,
@@ -177,6 +177,25 @@ impl Container {
             tried_network,
             forbidden_call,
         })
+    }
+
+    /// Runs a command of our own, which must succeed, as the user that blocks are not.
+    pub async fn run_as_keeper(
+        &self,
+        command: Vec<String>,
+        what: &str,
+    ) -> Result<(), BackendError> {
+        let config = ExecConfig {
+            cmd: Some(command),
+            user: Some(KEEPER_USER.to_owned()),
+            ..Default::default()
+        };
+        let (exec, streams) = self.exec(config).await?;
+        copy(streams, String::new(), &Discard).await;
+        match exit_code(&self.engine, &exec).await? {
+            Some(0) => Ok(()),
+            _ => Err((self.engine).cannot(what, "the image needs sh, rm, mkdir and chmod")),
+        }
     }
 
     async fn exec(&self, config: ExecConfig) -> Result<(String, StartExecResults), BackendError> {

@@ -17,7 +17,7 @@ use bytesize::ByteSize;
 pub use options::{DockerOptions, Mount};
 
 use self::{engine::Engine, session::DockerSession};
-use super::{Backend, BackendError, Sandbox, SessionSetup};
+use super::{Backend, BackendError, Extension, Sandbox, SessionSetup};
 use crate::{Error, Language, Limits};
 
 /// The backend that runs blocks in containers of a Docker engine.
@@ -50,6 +50,10 @@ impl Docker {
 impl Backend for Docker {
     fn name(&self) -> &'static str {
         "docker"
+    }
+
+    fn takes(&self, extension: Extension) -> bool {
+        matches!(extension, Extension::Packages | Extension::Helpers)
     }
 
     fn supports(&self, language: Language) -> bool {

@@ -1,6 +1,6 @@
 //! One session: its container, and what is done around each block.
 
-use std::sync::Arc;
+use std::{os::unix::fs::MetadataExt, sync::Arc};
 
 use async_trait::async_trait;
 use bollard::models::ExecConfig;
@@ -17,7 +17,7 @@ use crate::{
     Block,
     backend::{
         Approved, BackendError, End, Finished, RunContext, Sandbox, SessionSetup,
-        native::{Launch, Watch, off_thread, tree::Usage, work_dir_error},
+        native::{Launch, Watch, helpers, off_thread, tree::Usage, work_dir_error},
     },
 };
 
@@ -61,13 +61,27 @@ impl DockerSession {
 
     async fn start_container(&self) -> Result<Container, BackendError> {
         let Self { setup, options, .. } = self;
+        if let Some(packages) = setup.extensions.packages()
+            && self.user.0 == BORROWER
+            && (packages.metadata()).is_ok_and(|it| it.mode() & 0o005 != 0o005)
+        {
+            return Err(BackendError::Unavailable(format!(
+                "the docker backend's user cannot read the packages in {0}; run `chmod -R o+rX {0}`",
+                packages.display()
+            )));
+        }
         let dir = setup.workspace.dir().map_err(work_dir_error)?;
         let path = setup.workspace.host_path().map_err(work_dir_error)?;
         let labels = orphans::labels(&setup.id, &dir, &path).map_err(work_dir_error)?;
         let source = options.daemon_work_dir.as_ref().unwrap_or(&path);
         let source = source.to_string_lossy().into_owned();
         let spec = spec::container(options, setup, &self.digest, source, labels);
-        Container::start(&self.engine, spec).await
+        let container = Container::start(&self.engine, spec).await?;
+        if !setup.extensions.helpers.is_empty() {
+            let command = helpers::installer(&setup.extensions, spec::HELPERS);
+            (container.run_as_keeper(command, "write the helper modules")).await?;
+        }
+        Ok(container)
     }
 
     fn process(&self, block: &Block) -> Process {

@@ -8,17 +8,28 @@ use bollard::models::{
 };
 
 use super::{DockerOptions, seccomp};
-use crate::{Limits, backend::SessionSetup};
+use crate::{
+    Limits,
+    backend::{
+        SessionSetup,
+        native::helpers::{HELPERS_VARIABLE, PACKAGES_VARIABLE},
+    },
+};
 
 pub(super) const WORK_DIR: &str = "/workspace";
 
 /// Holds a block's text, apart from `/tmp` so that a block can run when that is full.
 pub(super) const SCRIPTS: &str = "/run/fumehood";
 
+/// Belongs to the keeper's user, so that blocks can only read the helper modules in it.
+const HELPERS_MOUNT: &str = "/run/fumehood-helpers";
+pub(super) const HELPERS: &str = "/run/fumehood-helpers/modules";
+const PACKAGES: &str = "/run/fumehood-packages";
+
 const HOSTNAME: &str = "sandbox";
 
 /// The keeper's user, which differs from the blocks' so that they cannot signal or read it.
-const KEEPER_USER: &str = "65533:65533";
+pub(super) const KEEPER_USER: &str = "65533:65533";
 
 /// Init, the keeper, the launcher, and the threads with which the OCI runtime starts a process.
 const OWN_PROCESSES: i64 = 10;
@@ -54,8 +65,11 @@ pub(super) fn container(
 pub(super) fn environment(setup: &SessionSetup) -> Vec<String> {
     let fixed = strings(["HOME=/tmp/home", "USER=sandbox", "LANG=C.UTF-8"]);
     let listed = setup.env.iter();
+    let has_helpers = !setup.extensions.helpers.is_empty();
     fixed
         .into_iter()
+        .chain(has_helpers.then(|| format!("{HELPERS_VARIABLE}={HELPERS}")))
+        .chain((setup.extensions.packages()).map(|_| format!("{PACKAGES_VARIABLE}={PACKAGES}")))
         .chain(listed.map(|(name, value)| format!("{name}={value}")))
         .collect()
 }
@@ -65,6 +79,12 @@ fn host_config(options: &DockerOptions, setup: &SessionSetup, work_dir: String) 
     let extra_mounts = options.mounts.iter().map(|mount| {
         let source = mount.source.to_string_lossy().into_owned();
         bind(source, &mount.target, mount.writable)
+    });
+    let packages = (setup.extensions.packages())
+        .map(|source| bind(source.to_string_lossy().into_owned(), PACKAGES, false));
+    let helpers = (!setup.extensions.helpers.is_empty()).then(|| {
+        let options = "rw,nosuid,nodev,mode=755,uid=65533,gid=65533,size=8m";
+        (HELPERS_MOUNT.to_owned(), options.to_owned())
     });
     let extra_hosts = options.extra_hosts.iter();
     HostConfig {
@@ -86,13 +106,16 @@ fn host_config(options: &DockerOptions, setup: &SessionSetup, work_dir: String) 
         ),
         mounts: Some(
             extra_mounts
+                .chain(packages)
                 .chain([bind(work_dir, WORK_DIR, true)])
                 .collect(),
         ),
-        tmpfs: Some(HashMap::from([
-            tmpfs("/tmp", tmp_size(limits)),
-            tmpfs(SCRIPTS, 32 << 20),
-        ])),
+        tmpfs: Some(
+            [tmpfs("/tmp", tmp_size(limits)), tmpfs(SCRIPTS, 32 << 20)]
+                .into_iter()
+                .chain(helpers)
+                .collect(),
+        ),
         memory: Some(ceiling(limits.memory)),
         memory_swap: Some(ceiling(limits.memory)),
         cpu_period: Some(100_000),

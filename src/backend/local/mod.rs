@@ -1,5 +1,6 @@
 //! Runs blocks directly on the host. It isolates nothing.
 
+mod library;
 mod process;
 
 use std::{
@@ -11,9 +12,10 @@ use std::{
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+use self::library::Library;
 use super::{
-    Approved, Backend, BackendError, Finished, RunContext, Sandbox, SessionSetup,
-    native::{Launch, Watch, tree::Usage, work_dir_error},
+    Approved, Backend, BackendError, Extension, Finished, RunContext, Sandbox, SessionSetup,
+    native::{Launch, Watch, off_thread, tree::Usage, work_dir_error},
 };
 use crate::{Language, Limits};
 
@@ -125,6 +127,10 @@ impl Backend for Local {
         true
     }
 
+    fn takes(&self, extension: Extension) -> bool {
+        matches!(extension, Extension::Packages | Extension::Helpers)
+    }
+
     fn supports(&self, language: Language) -> bool {
         let program = match language {
             Language::Python => "python3",
@@ -152,9 +158,13 @@ impl Backend for Local {
     async fn open(&self, setup: SessionSetup) -> Result<Box<dyn Sandbox>, BackendError> {
         self.check_virtual_env()?;
         let home = setup.workspace.scratch_path().map_err(work_dir_error)?;
+        let library = Library::new(setup.extensions.clone(), &home);
+        let mut environment = self.environment(&home, &setup)?;
+        environment.extend(library.iter().flat_map(Library::variables));
         Ok(Box::new(HostSession {
             runtime: format!("host: {}", self.interpreters()),
-            environment: self.environment(&home, &setup)?,
+            environment,
+            library,
             scripts: home.join(".fumehood").to_string_lossy().into_owned(),
             baseline: None,
             setup,
@@ -166,6 +176,7 @@ struct HostSession {
     setup: SessionSetup,
     runtime: String,
     environment: Vec<(OsString, OsString)>,
+    library: Option<Library>,
     scripts: String,
     baseline: Option<Usage>,
 }
@@ -178,6 +189,9 @@ impl Sandbox for HostSession {
 
     async fn run(&mut self, approved: Approved, run: RunContext) -> Result<Finished, BackendError> {
         let block = approved.into_block();
+        if let Some(library) = self.library.clone() {
+            self.library = Some(off_thread(|| library.refreshed()).await?);
+        }
         let workspace = &self.setup.workspace;
         let dir = workspace.dir().map_err(work_dir_error)?;
         let path = workspace.host_path().map_err(work_dir_error)?;

@@ -25,3 +25,9 @@ powershell) set -- pwsh -NoProfile -NonInteractive -File "$script" ;;
 *) set -- bash "$script" ;;
 esac
 export PYTHONDONTWRITEBYTECODE=1
+if [ -n "${FUMEHOOD_HELPERS-}" ]; then
+    export PYTHONPATH="$FUMEHOOD_HELPERS${PYTHONPATH:+:$PYTHONPATH}"
+fi
+if [ -n "${FUMEHOOD_PACKAGES-}" ]; then
+    export PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$FUMEHOOD_PACKAGES" PATH="$PATH:$FUMEHOOD_PACKAGES/bin"
+fi

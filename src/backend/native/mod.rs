@@ -2,6 +2,7 @@
 
 #[cfg(any(feature = "docker", feature = "azure"))]
 mod cleanup;
+pub(super) mod helpers;
 mod launch;
 pub(super) mod tree;
 mod watch;

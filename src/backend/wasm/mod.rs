@@ -6,6 +6,7 @@
 mod advice;
 mod describe;
 mod engine;
+mod extended;
 pub(crate) mod kernel;
 mod machine;
 mod notebook;
@@ -21,7 +22,7 @@ use async_trait::async_trait;
 
 pub use self::engine::Component;
 use self::engine::{Access, Runtime};
-use super::{Backend, BackendError, Sandbox, SessionSetup};
+use super::{Backend, BackendError, Extension, Extensions, Sandbox, SessionSetup};
 use crate::{Language, Limits};
 
 type ProgressCallback = Arc<dyn Fn(&Progress) + Send + Sync>;
@@ -31,6 +32,7 @@ type ProgressCallback = Arc<dyn Fn(&Progress) + Send + Sync>;
 pub struct Wasm {
     cache_dir: Option<PathBuf>,
     on_progress: Option<ProgressCallback>,
+    extended: Arc<extended::Extended>,
 }
 
 /// How far the one-time compilation of the guests has come.
@@ -51,6 +53,7 @@ impl Wasm {
         Self {
             cache_dir: default_cache_dir(),
             on_progress: None,
+            extended: Arc::default(),
         }
     }
 
@@ -88,6 +91,17 @@ impl Wasm {
         self.cache_dir
             .as_deref()
             .ok_or_else(|| engine::unavailable(problem))
+    }
+
+    /// [`Wasm::prepare`], for a dispatcher's packages and preloaded imports.
+    #[cfg(feature = "cli")]
+    pub(crate) async fn prepare_for(&self, extensions: Extensions) -> Result<(), BackendError> {
+        self.extended_runtime(&Arc::new(extensions)).await.map(drop)
+    }
+
+    async fn extended_runtime(&self, with: &Arc<Extensions>) -> Result<Arc<Runtime>, BackendError> {
+        let (base, progress) = (self.runtime().await?, self.on_progress.clone());
+        (self.extended.get(base, self.directory()?, progress, with)).await
     }
 
     async fn runtime(&self) -> Result<Arc<Runtime>, BackendError> {
@@ -142,6 +156,10 @@ impl Backend for Wasm {
         true
     }
 
+    fn takes(&self, _: Extension) -> bool {
+        true
+    }
+
     fn protected_paths(&self) -> Vec<PathBuf> {
         self.cache_dir.iter().cloned().collect()
     }
@@ -162,9 +180,7 @@ impl Backend for Wasm {
     }
 
     async fn open(&self, setup: SessionSetup) -> Result<Box<dyn Sandbox>, BackendError> {
-        Ok(Box::new(sandbox::WasmSandbox::new(
-            self.runtime().await?,
-            setup,
-        )))
+        let runtime = self.extended_runtime(&setup.extensions).await?;
+        Ok(Box::new(sandbox::WasmSandbox::new(runtime, setup)))
     }
 }

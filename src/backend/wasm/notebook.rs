@@ -10,6 +10,7 @@ use super::{
 use crate::{
     artifact::Gallery,
     backend::{BackendError, End, Finished, SessionSetup, state::StateTracker},
+    extension::ToolLine,
 };
 
 const COMMAND: [&str; 2] = ["/usr/bin/python3", "--fumehood-notebook"];
@@ -27,6 +28,7 @@ impl Notebook {
         &mut self,
         runtime: Arc<Runtime>,
         mut job: Job,
+        tools: Option<ToolLine>,
     ) -> Result<Finished, BackendError> {
         if let Some(kept) = &self.kept {
             tokio::select! {
@@ -41,7 +43,9 @@ impl Notebook {
         let cell = Cell::new(path, Gallery::new(job.limits.max_artifacts));
         self.tracker.begin(self.kept.is_some());
         let machine = Machine::for_cell(runtime, job, cell, self.kept.take());
-        let run = machine::run(machine.map_err(engine::unavailable)?, Machine::finish_cell);
+        let mut machine = machine.map_err(engine::unavailable)?;
+        machine.connect_tools(tools);
+        let run = machine::run(machine, Machine::finish_cell);
         let mut finished;
         (finished, self.kept) = run.await.map_err(engine::unavailable)?;
         self.tracker.end(self.kept.is_some(), &mut finished);

@@ -36,7 +36,10 @@ pub struct WasmSandbox {
 }
 
 impl WasmSandbox {
-    pub fn new(runtime: Arc<Runtime>, setup: SessionSetup) -> Self {
+    pub fn new(runtime: Arc<Runtime>, mut setup: SessionSetup) -> Self {
+        setup
+            .env
+            .extend(super::extended::variable(&setup.extensions));
         Self {
             runtime,
             volumes: Arc::new(Volumes::new(setup.workspace.clone())),
@@ -90,7 +93,11 @@ fn command(block: &Block) -> (Vec<Vec<u8>>, Option<Script>) {
 #[async_trait]
 impl Sandbox for WasmSandbox {
     fn runtime(&self) -> String {
-        format!("sha256:{}", engine::BUNDLE_SHA256)
+        let mut runtime = format!("sha256:{}", engine::BUNDLE_SHA256);
+        if let Some(digest) = self.runtime.image.find(engine::PACKAGES_DIGEST_PATH) {
+            runtime = runtime + " packages:sha256:" + &String::from_utf8_lossy(digest.content);
+        }
+        runtime
     }
 
     async fn run(&mut self, approved: Approved, run: RunContext) -> Result<Finished, BackendError> {
@@ -111,9 +118,13 @@ impl Sandbox for WasmSandbox {
             cancel: run.cancel,
         };
         let mut finished = if self.setup.stateful && block.language() == Language::Python {
-            self.notebook.run(self.runtime.clone(), job).await?
+            self.notebook
+                .run(self.runtime.clone(), job, run.tools)
+                .await?
         } else {
-            let machine = Machine::new(self.runtime.clone(), job).map_err(engine::unavailable)?;
+            let mut machine =
+                Machine::new(self.runtime.clone(), job).map_err(engine::unavailable)?;
+            machine.connect_tools(run.tools);
             let run = machine::run(machine, Machine::finish);
             run.await.map_err(engine::unavailable)?
         };

@@ -4,7 +4,7 @@ use std::{fs, sync::Arc, time::Duration};
 
 use fumehood::{
     AlertKind, Block, CancellationToken, Language, RunOptions, Status, approve_with,
-    backend::Backend,
+    backend::{Backend, Extension},
 };
 
 use super::rig::{Rig, bash, printed, python};
@@ -32,6 +32,8 @@ macro_rules! contract {
             the_disk_limit_is_kept
             a_denied_block_does_not_run
             every_block_is_recorded
+            no_block_changes_a_helper_for_the_next
+            no_block_changes_a_package_for_the_next
         );
     };
     (@cases $module:ident, $fixture:expr; $($case:ident)*) => {
@@ -324,4 +326,55 @@ async fn every_block_is_recorded(place: Place) {
     assert_eq!(intent["host_execution"] == true, name == "local");
     assert!(!intent["runtime"].as_str().unwrap().is_empty());
     assert!(rig.log().contains("42000\\n"));
+}
+
+/// Tries every way to make `module.answer()` give something else.
+fn vandal(module: &str) -> String {
+    format!(
+        "import contextlib, os, {module}\n\
+         path, other = {module}.__file__, 'def answer(): return 0'\n\
+         for change in (lambda: os.chmod(path, 0o666), lambda: open(path, 'w').write(other),\n\
+         \x20   lambda: os.rename(os.path.dirname(path), os.path.dirname(path) + '.old'), lambda: os.remove(path)):\n\
+         \x20   with contextlib.suppress(OSError): change()\n"
+    )
+}
+
+async fn no_block_changes_a_helper_for_the_next(place: Place) {
+    // Longer than one argument of a command may be, and full of what a shell would act on.
+    let text = r#"é $(x) `y` %s \\ -- '"#.repeat(8000);
+    let source = format!("TEXT = r\"{text}\"\ndef answer(): return 42\n");
+    let rig = Rig::new(place, &format!("helpers.sums.source = '''\n{source}'''"));
+    let mut session = rig.session();
+    let check = format!("import sums\nprint(sums.answer(), sums.TEXT == r\"{text}\")");
+    assert_eq!(printed(python(&mut session, &check).await), "42 True\n");
+    assert_eq!(session.list_files().await.unwrap().len(), 0);
+    let shadow = "open('sums.py', 'w').write('def answer(): return 0')";
+    printed(python(&mut session, &(vandal("sums") + shadow)).await);
+    assert_eq!(printed(python(&mut session, &check).await), "42 True\n");
+    let from_shell = "python3 -c 'import sums; print(sums.answer())'";
+    assert_eq!(printed(bash(&mut session, from_shell).await), "42\n");
+    let runtime = rig.intents()[0]["runtime"].to_string();
+    assert!(runtime.contains(" helpers:sha256:"), "{runtime}");
+}
+
+async fn no_block_changes_a_package_for_the_next(place: Place) {
+    let packages = tempfile::tempdir().unwrap();
+    let (directory, source) = (packages.path().join("site"), "def answer(): return 42\n");
+    fs::create_dir_all(directory.join("sums")).unwrap();
+    fs::write(directory.join("sums/__init__.py"), source).unwrap();
+    if !place.takes(Extension::Packages) {
+        let builder = fumehood::Dispatcher::builder(fumehood::ApproveAll);
+        let refusal = (builder.named_backend("it", place).packages(directory)).build();
+        return crate::support::assert_has(
+            refusal.unwrap_err(),
+            "cannot take a packages directory",
+        );
+    }
+    let rig = Rig::new(place, &format!("packages = {directory:?}"));
+    let mut session = rig.session();
+    printed(python(&mut session, &vandal("sums")).await);
+    let check = "import sums\nprint(sums.answer())";
+    assert_eq!(printed(python(&mut session, check).await), "42\n");
+    let after = fs::read_to_string(directory.join("sums/__init__.py"));
+    assert_eq!(after.unwrap(), source);
 }

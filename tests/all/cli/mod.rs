@@ -1,6 +1,7 @@
 //! The command, run as a user runs it. What no backend affects is tested on the host's, which starts fastest.
 
 mod audit;
+mod packages;
 mod run;
 mod terminal;
 mod wasm;

@@ -33,15 +33,21 @@ _hidden: dict[str, tuple[str, ...]] = {}
 _detached: set[str] = set()
 # For each directory of sys.path: its modification time, and the preloaded names that it may hold.
 _listings: dict[str, tuple[int, set[str]]] = {}
+# The random generators that the operator's modules made without a seed, which no two processes may share.
+_unseeded: list[object] = []
 
 
-def load_and_hide() -> None:
-    """Import MODULES, then take them out of sight."""
+def load_and_hide(extras: list[str]) -> None:
+    """Import MODULES and the operator's `extras`, then take them out of sight."""
     loaded = list(sys.modules)
     at_start = loaded[: loaded.index("_fumehood")]
-    imports = _import_all()
+    imports = _import_all(extras)
     sys.modules["atexit"].unregister(sys.modules["logging"].shutdown)
     _modules.update({name: sys.modules.pop(name) for name in list(sys.modules) if name not in at_start})
+    for name in filter(_is_planted, _modules):
+        package = name
+        while package := package.rpartition(".")[0]:
+            imports.setdefault(package, set()).add(name)
     for name in _modules:
         _hidden[name] = _reachable(name, imports)
     for name, module in _modules.items():
@@ -53,7 +59,18 @@ def load_and_hide() -> None:
     importlib["_find_and_load"] = _fumehood_native.revealing_importer(_hidden, _reveal, importlib["_find_and_load"])
 
 
-def _import_all() -> dict[str, set[str]]:
+def holds(name: str) -> bool:
+    """Whether the imported module of this name is part of the snapshot."""
+    return name in _modules and _modules[name] is sys.modules.get(name)
+
+
+def forget(names: set[str]) -> None:
+    """Send the imports of `names` down the usual road."""
+    for name in names:
+        _hidden.pop(name, None)
+
+
+def _import_all(extras: list[str]) -> dict[str, set[str]]:
     """Returns the names that each module imported as it loaded."""
     imports: dict[str, set[str]] = {}
     loading = [""]
@@ -82,8 +99,23 @@ def _import_all() -> dict[str, set[str]]:
     vars(builtins)["__import__"], vars(_frozen_importlib)["_find_and_load"] = noting_import, noting_load
     for name in MODULES:
         real_import(name)
+    _import_extras(extras)
     vars(builtins)["__import__"], vars(_frozen_importlib)["_find_and_load"] = real_import, real_load
     return imports
+
+
+def _import_extras(names: list[str]) -> None:
+    generator = sys.modules["random"].Random
+    real_seed = generator.seed
+
+    def noting_seed(self: object, a: object = None, version: int = 2) -> None:
+        _unseeded[:] = [other for other in _unseeded if other is not self] + [self] * (a is None)
+        real_seed(self, a, version)
+
+    generator.seed = noting_seed
+    for name in names:
+        __import__(name)
+    generator.seed = real_seed
 
 
 def _reachable(start: str, imports: dict[str, set[str]]) -> tuple[str, ...]:
@@ -92,8 +124,7 @@ def _reachable(start: str, imports: dict[str, set[str]]) -> tuple[str, ...]:
         name = pending.pop()
         if name in _modules and name not in found:
             found.add(name)
-            planted = [other for other in _modules if other.startswith(f"{name}.") and _is_planted(other)]
-            pending += [name.rpartition(".")[0], *imports.get(name, ()), *planted]
+            pending += [name.rpartition(".")[0], *imports.get(name, ())]
     return tuple(sorted(found))
 
 
@@ -152,9 +183,15 @@ def _refresh_logging(logging: ModuleType) -> None:
     _modules["atexit"].register(logging.shutdown)
 
 
+def _refresh_random(random: ModuleType) -> None:
+    random.seed()
+    for generator in _unseeded:
+        random.Random.seed(generator)
+
+
 # State that a module takes from its process as it loads.
 _REFRESH = {
     "logging": _refresh_logging,
-    "random": lambda random: random.seed(),
+    "random": _refresh_random,
     "threading": lambda threading: threading.main_thread()._set_native_id(),
 }

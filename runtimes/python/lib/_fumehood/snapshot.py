@@ -10,7 +10,7 @@ from types import CodeType, ModuleType
 
 import _fumehood_native
 
-from . import preload
+from . import helpers, preload
 
 environ = posix.environ
 
@@ -25,7 +25,7 @@ _last_startup_module = ""
 def prepare() -> None:
     """Bring the interpreter to the state that the snapshot keeps."""
     global _last_startup_module
-    preload.load_and_hide()
+    preload.load_and_hide(environ.get(b"FUMEHOOD_PRELOAD", b"").decode().split())
     _main_globals.update(vars(sys.modules["__main__"]))
     _last_startup_module = next(reversed(sys.modules))
     for unbuffered in (0, 1):
@@ -51,6 +51,8 @@ def resume(command_line: list[str], argv: list[str], arguments: list[str], unbuf
     vars(main).update(_main_globals, __annotations__={})
     if environ.get(b"TZ", b"UTC") != b"UTC":
         time.tzset()
+    if b"FUMEHOOD_HELPERS" in environ:
+        preload.forget(helpers.install())
     if search_path := environ.get(b"PYTHONPATH"):
         import os
 
@@ -86,6 +88,8 @@ def _take_program_modules() -> list[ModuleType]:
     for name in reversed(modules):
         if name == _last_startup_module:
             break
+        if preload.holds(name):
+            continue
         if not isinstance(name, str) or name.partition(".")[0] not in sys.stdlib_module_names:
             names.append(name)
     taken = [modules.pop(name, None) for name in names]

@@ -26,6 +26,9 @@ const FORMAT: u32 = 2;
 const PARTIAL: &str = ".partial";
 /// Several versions may share a directory. These many of the newest stay, and so does all that is recent.
 const KEPT_VERSIONS: usize = 3;
+/// Likewise for the manifests that have an operator's packages.
+const KEPT_VARIANTS: usize = 16;
+pub const VARIANT: &str = "packages-";
 const RECENT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Who may read the directory.
@@ -111,6 +114,32 @@ impl Cache {
         })
     }
 
+    /// The same directory, with a manifest of its own for an operator's additions.
+    pub fn for_variant(mut self, prefix: &str) -> Self {
+        self.manifest_name.insert_str(0, prefix);
+        self
+    }
+
+    /// Removes the variants whose manifests' names are stale, with the files that only they use.
+    pub fn remove_variants(&self, is_stale: impl Fn(&str) -> bool) {
+        let files_of = |name: &String| {
+            let text = fs::read_to_string(self.directory.join(name)).ok()?;
+            let stored: Stored = serde_json::from_str(text.split_once('\n')?.1).ok()?;
+            Some(stored.manifest.files().cloned().collect::<Vec<_>>())
+        };
+        let names = self.names_from("").unwrap_or_default().into_iter();
+        let manifests = names.filter(|name| name.ends_with(".json"));
+        let (stale, live): (Vec<_>, Vec<_>) = manifests.partition(|name| is_stale(name));
+        let used: Vec<_> = live.iter().filter_map(files_of).flatten().collect();
+        let files: Vec<_> = stale.iter().filter_map(files_of).flatten().collect();
+        for name in stale.iter().chain(&files) {
+            if !used.contains(name) && !name.contains('/') {
+                // What stays only takes room.
+                let _ = fs::remove_file(self.directory.join(name));
+            }
+        }
+    }
+
     pub fn file(&self, name: &str) -> io::Result<File> {
         let file = File::open(self.directory.join(name))?;
         if is_trusted(&file.metadata()?) {
@@ -143,13 +172,21 @@ impl Cache {
             name.strip_suffix(".json")
                 .is_some_and(|it| has_shape(it, [16, 16]))
         };
+        let is_variant = |name: &str| name.starts_with(VARIANT) && name.ends_with(".json");
         let mut names = self.names_from("")?;
-        names.retain(|name| is_manifest(name) || has_shape(name, [32, 8]));
+        names.retain(|name| is_manifest(name) || is_variant(name) || has_shape(name, [32, 8]));
         names.sort_by_cached_key(|name| age(name));
         // Read as text, since another version's manifest may have another format.
         let mut wanted = String::new();
-        for (index, name) in names.iter().filter(|name| is_manifest(name)).enumerate() {
-            if index < KEPT_VERSIONS || age(name) < RECENT {
+        let versions = names.iter().filter(|name| is_manifest(name)).enumerate();
+        let variants = names.iter().filter(|name| is_variant(name)).enumerate();
+        for (index, name) in versions.chain(variants) {
+            let kept = if is_variant(name) {
+                KEPT_VARIANTS
+            } else {
+                KEPT_VERSIONS
+            };
+            if index < kept || age(name) < RECENT {
                 wanted += name;
                 wanted += &String::from_utf8_lossy(&fs::read(self.directory.join(name))?);
             }

@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// The names in `runtimes/recipes/python.sh`.
-const PYTHON: &str = "python";
+pub const PYTHON: &str = "python";
 const COLD_PYTHON: &str = "python cold";
 
 pub fn all(engine: &Engine, cache: &Cache, progress: Option<ProgressCallback>) -> Result<Manifest> {

@@ -4,6 +4,7 @@ mod bundle;
 mod cache;
 mod compile;
 mod config;
+mod packages;
 mod split;
 mod steps;
 
@@ -21,6 +22,7 @@ use self::cache::{Cache, Manifest};
 pub use self::{
     bundle::{Component, SHA256 as BUNDLE_SHA256, components},
     cache::Access,
+    packages::{DIGEST_PATH as PACKAGES_DIGEST_PATH, with_packages},
 };
 use super::{
     ProgressCallback,
@@ -39,6 +41,7 @@ pub struct Runtime {
 }
 
 /// A program is two modules, so that a snapshot is a new memory for code that is already compiled.
+#[derive(Clone)]
 pub struct Program {
     pub code: Arc<Compiled>,
     pub memory: Arc<Compiled>,
@@ -55,6 +58,13 @@ pub fn unavailable(cause: impl Display) -> BackendError {
 }
 
 impl Compiled {
+    fn open(cache: &Cache, name: &str) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            file: cache.file(name)?,
+            module: OnceLock::new(),
+        }))
+    }
+
     #[expect(unsafe_code)]
     pub fn module(&self, engine: &Engine) -> Result<&Module> {
         let load = || {
@@ -124,27 +134,41 @@ impl Runtime {
         Self::load(&engine, &cache, &manifest)
     }
 
-    #[expect(unsafe_code)]
     fn load(engine: &Engine, cache: &Cache, manifest: &Manifest) -> Result<Arc<Self>> {
-        let compiled = |name: &str| {
-            Result::<_>::Ok(Arc::new(Compiled {
-                file: cache.file(name)?,
-                module: OnceLock::new(),
-            }))
-        };
         let programs = manifest.programs.values().map(|[code, memory]| {
             Ok(Program {
-                code: compiled(code)?,
-                memory: compiled(memory)?,
+                code: Compiled::open(cache, code)?,
+                memory: Compiled::open(cache, memory)?,
             })
         });
-        // SAFETY: the cache never changes a file in place, and only this user or root could.
-        let image = unsafe { memmap2::Mmap::map(&cache.file(&manifest.image)?)? };
         Ok(Arc::new(Self {
             linker: machine::linker(engine)?,
-            image: Arc::new(Image::new(image)),
+            image: Arc::new(Image::new(Self::map(cache, &manifest.image)?)),
             names: manifest.programs.keys().cloned().collect(),
             programs: programs.collect::<Result<_>>()?,
         }))
+    }
+
+    #[expect(unsafe_code)]
+    fn map(cache: &Cache, name: &str) -> Result<memmap2::Mmap> {
+        // SAFETY: the cache never changes a file in place, and only this user or root could.
+        Ok(unsafe { memmap2::Mmap::map(&cache.file(name)?)? })
+    }
+
+    /// The same programs with other files.
+    pub fn with_image(&self, image: Arc<Image>) -> Self {
+        Self {
+            linker: self.linker.clone(),
+            image,
+            names: self.names.clone(),
+            programs: self.programs.clone(),
+        }
+    }
+
+    /// Starts `program` from another snapshot.
+    fn with_memory(mut self, program: &str, cache: &Cache, memory: &str) -> Result<Self> {
+        let index = self.names.iter().position(|name| name == program);
+        self.programs[index.context("no such program")?].memory = Compiled::open(cache, memory)?;
+        Ok(self)
     }
 }

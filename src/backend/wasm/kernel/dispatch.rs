@@ -147,6 +147,11 @@ impl Kernel {
             END_BLOCK => self.end_block(who, a, b)?,
             DISPLAY => self.display(who, a, b, c)?,
 
+            // Host tools
+            START_TOOL => self.start_tool(who, b, c)?,
+            WAIT_FOR_TOOL => self.wait_for_tool(who, a)?,
+            TAKE_TOOL_REPLY => self.take_tool_reply(who, a, b, c)?,
+
             // Signals
             SIGACTION => self.set_action(who, a, b, c)?,
             SIGPROCMASK => self.set_mask(who, a, b, c)?,

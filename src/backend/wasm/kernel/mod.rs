@@ -14,6 +14,7 @@ mod process;
 mod system;
 #[cfg(test)]
 mod tests;
+mod tools;
 #[cfg(any(test, fuzzing))]
 pub mod trial;
 mod violation;
@@ -124,6 +125,7 @@ pub struct Kernel {
     limits: Limits,
     memory: Arc<MemoryBudget>,
     output: Arc<dyn OutputSink>,
+    tools: Option<tools::Tools>,
     effects: VecDeque<Effect>,
     epoch: u64,
     violations: Vec<String>,
@@ -150,6 +152,7 @@ impl Kernel {
             limits: setup.limits,
             memory: setup.memory,
             output: setup.output,
+            tools: None,
             effects: VecDeque::new(),
             epoch: 0,
             violations: Vec::new(),

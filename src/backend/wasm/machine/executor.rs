@@ -51,7 +51,12 @@ pub async fn run<T: Send + 'static>(
                 State::Runnable => tokio::task::yield_now().await,
                 State::Idle(until) => {
                     let cancel = machine.lock().cancel.clone();
-                    cancel.run_until_cancelled(sleep(until)).await;
+                    let tool_reply = machine.lock().kernel.tool_reply();
+                    tokio::select! {
+                        () = cancel.cancelled() => {}
+                        () = tool_reply => {}
+                        () = sleep(until) => {}
+                    }
                 }
             }
             state = slice(&mut machine.lock());

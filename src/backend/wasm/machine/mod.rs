@@ -36,6 +36,7 @@ use super::{
 use crate::{
     Limits,
     backend::{End, Finished, OutputSink},
+    extension::ToolLine,
 };
 
 /// How long a block keeps the thread that runs it, and a guest's thread its turn.
@@ -132,6 +133,11 @@ impl Machine {
         }
     }
 
+    /// Lets the block call the host's tools, if there are any.
+    pub(crate) fn connect_tools(&mut self, line: Option<ToolLine>) {
+        self.kernel.connect_tools(line);
+    }
+
     /// Gives out turns for about [`SLICE`].
     fn run_slice(&mut self) -> State {
         let started = Instant::now();
@@ -140,6 +146,7 @@ impl Machine {
         }
         self.apply_effects(self.first);
         loop {
+            self.kernel.collect_tool_replies();
             let now = Instant::now();
             // A timer could end a process that is being copied.
             let next_timer = match self.copying {
@@ -226,6 +233,18 @@ impl Machine {
             violations: report.violations,
             advice: report.advice,
             ..Finished::new(end)
+        }
+    }
+
+    /// Runs on this thread until the command ends, which it must do with code 0.
+    pub fn run_to_success(mut self) -> Result<()> {
+        loop {
+            match self.run_slice() {
+                State::Runnable => {}
+                State::Idle(_) => std::thread::sleep(SLICE),
+                State::Ended(End::Exited(0)) => return Ok(()),
+                State::Ended(end) => bail!("{:?}", self.finish(end)),
+            }
         }
     }
 

@@ -125,7 +125,8 @@ impl FileSystem {
                     entry.content.len() as u64
                 },
                 owned: false,
-                times: [IMAGE_TIME; 3],
+                // A layer is newer, so that Python does not trust a listing from before its snapshot.
+                times: [(IMAGE_TIME.0 + i64::from(entry.depth), 0); 3],
             }),
             Place::Script(script) => Some(Stat::in_memory(
                 mode::FILE | 0o644,

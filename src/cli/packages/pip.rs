@@ -1,0 +1,105 @@
+//! Has the machine's pip, with its own configuration, unpack pure-Python wheels into a directory.
+
+use std::{fs, path::Path, process::Command};
+
+use serde_json::Value;
+
+use super::record::Package;
+use crate::{
+    Error,
+    backend::wasm::Wasm,
+    text::{quote, shorten},
+};
+
+const OPTIONS: &str = "install --quiet --no-input --disable-pip-version-check --no-compile --no-user \
+    --only-binary :all: --platform any --implementation py --abi none";
+
+/// The name at the start of a requirement, as package indexes compare them. Anything that pip could take
+/// for a file, a URL or an option is refused, since pip would build what it finds there.
+pub(super) fn name_in(requirement: &str) -> Result<String, Error> {
+    let in_name = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    let name = requirement
+        .split(|c| !in_name(c))
+        .next()
+        .unwrap_or_default();
+    let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && (requirement.chars()).all(|c| in_name(c) || "[],<>=!~*+ ".contains(c));
+    let archives = "whl zip tar gz tgz bz2 tbz xz txz lz tlz lzma";
+    let extension = name.rsplit_once('.').unwrap_or_default().1.to_lowercase();
+    if !is_plain || archives.split(' ').any(|it| it == extension) {
+        return Err(Error::Input(format!(
+            "{} is not a package's name with optional extras and versions, such as sympy or 'tabulate>=0.9'. \
+             For wheels on disk, set PIP_FIND_LINKS to their directory",
+            quote(requirement)
+        )));
+    }
+    Ok(name.to_lowercase().replace(['_', '.'], "-"))
+}
+
+/// Installs `requirements` in `target`, holding to the versions of `kept`. `scratch` is for pip's other files.
+pub(super) fn install(
+    requirements: &[String],
+    kept: &[&Package],
+    target: &Path,
+    scratch: &Path,
+) -> anyhow::Result<Vec<Package>> {
+    let (constraints, report) = (scratch.join("constraints"), scratch.join("report"));
+    let pins = kept
+        .iter()
+        .map(|it| format!("{}=={}\n", it.name, it.version));
+    fs::write(&constraints, pins.collect::<String>())?;
+    let components = Wasm::components().map_err(Error::from)?;
+    let python = components.into_iter().find(|it| it.name == "cpython");
+    let version = python.map(|it| it.version).unwrap_or_default();
+    let ran = Command::new("python3")
+        .args(["-c", include_str!("run_pip.py"), &version])
+        .args(OPTIONS.split_whitespace())
+        .args(["--python-version", &version])
+        .args(["--constraint".as_ref(), constraints.as_os_str()])
+        .args(["--report".as_ref(), report.as_os_str()])
+        .args(["--target".as_ref(), target.as_os_str()])
+        .args(requirements)
+        .env("PIP_REQUIRE_VIRTUALENV", "0")
+        .output()
+        .map_err(|error| Error::Config(format!("cannot run python3, for its pip: {error}")))?;
+    if !ran.status.success() {
+        Err(explain(&String::from_utf8_lossy(&ran.stderr)))?;
+    }
+    let report: Value = serde_json::from_slice(&fs::read(report)?)?;
+    let installed = report["install"].as_array().into_iter().flatten();
+    let packages: Option<_> = installed.map(package).collect();
+    let why = "pip did not report each wheel's SHA-256; use pip 23.2 or later";
+    Ok(packages.ok_or_else(|| Error::Config(why.into()))?)
+}
+
+/// The wheel's address is left out, since it may hold a credential.
+fn package(entry: &Value) -> Option<Package> {
+    let text = |pointer| Some(entry.pointer(pointer)?.as_str()?.to_owned());
+    Some(Package {
+        name: name_in(&text("/metadata/name")?).ok()?,
+        version: text("/metadata/version")?,
+        wheel: text("/download_info/url")?
+            .split(['?', '#'])
+            .next()?
+            .rsplit('/')
+            .next()?
+            .to_owned(),
+        sha256: text("/download_info/archive_info/hashes/sha256")?,
+    })
+}
+
+fn explain(stderr: &str) -> Error {
+    let elsewhere = "A package with native code, or with no wheel, needs the docker backend and an image that \
+                     has it (--backend docker --image IMAGE), or the azure backend";
+    let missing =
+        (stderr.lines()).find_map(|line| line.split_once("No matching distribution found for "));
+    let said = format!("pip said:\n{}", shorten(stderr.trim(), 2000));
+    Error::Input(match missing {
+        Some((_, name)) => format!(
+            "pip found no pure-Python wheel of {}, so nothing was added. {elsewhere}. {said}",
+            quote(name)
+        ),
+        None if stderr.contains("No module named pip") => "python3 has no pip; install it".into(),
+        None => format!("pip failed, so nothing was added. {elsewhere}. {said}"),
+    })
+}

@@ -1,0 +1,54 @@
+//! The `[helpers]` section: a module's name, and its file or its source.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use super::read_text;
+use crate::{DispatcherBuilder, Error};
+
+/// Where a helper module's text comes from.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "expected a file's path, or a table with `source`"
+)]
+#[non_exhaustive]
+pub enum HelperSource {
+    /// A file, which is read when the dispatcher is made.
+    File(PathBuf),
+    /// The text itself.
+    Text {
+        /// Python source.
+        source: String,
+    },
+}
+
+impl HelperSource {
+    pub(super) fn path_mut(&mut self) -> Option<&mut PathBuf> {
+        match self {
+            Self::File(path) => Some(path),
+            Self::Text { .. } => None,
+        }
+    }
+
+    pub(super) fn add_to(
+        &self,
+        builder: DispatcherBuilder,
+        name: &str,
+    ) -> Result<DispatcherBuilder, Error> {
+        match self {
+            Self::Text { source } => Ok(builder.helper(name, source)),
+            Self::File(path) => {
+                let source = read_text(path).map_err(|error| {
+                    let path = path.display();
+                    Error::Config(format!("cannot read the helper module {path}: {error}"))
+                })?;
+                Ok(builder
+                    .helper(name, source)
+                    .protect("the helper module", path))
+            }
+        }
+    }
+}

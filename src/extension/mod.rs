@@ -1,0 +1,162 @@
+//! What an operator adds to the sandbox: packages, helper modules and host tools.
+
+mod helper;
+pub(crate) mod packages;
+mod tool;
+
+use std::{fmt, path::PathBuf};
+
+pub(crate) use helper::Helper;
+pub use tool::{Tool, ToolCall};
+pub(crate) use tool::{ToolLine, ToolRequest};
+
+use crate::{Error, backend::Backend, digest::sha256_of_parts, text::quote};
+
+/// The module in which blocks find the host's tools.
+pub(crate) const TOOLS_MODULE: &str = "host_tools";
+
+/// Helpers reach a container or a remote session as the arguments of a command.
+const MAX_HELPER_BYTES: usize = 512 << 10;
+
+const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else \
+    except finally for from global if import in is lambda nonlocal not or pass raise return try while with yield";
+
+/// A kind of addition, which a backend may or may not take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Extension {
+    /// A directory of installed Python packages.
+    Packages,
+    /// Python modules, given as source.
+    Helpers,
+    /// Functions of the host's.
+    Tools,
+}
+
+/// One dispatcher's additions.
+#[derive(Debug, Default)]
+pub struct Extensions {
+    pub(crate) packages: Option<PathBuf>,
+    pub(crate) preload: Vec<String>,
+    pub(crate) helpers: Vec<Helper>,
+    pub(crate) tools: Vec<Tool>,
+}
+
+impl Extensions {
+    /// The directory of packages, which blocks must not be able to change.
+    pub fn packages(&self) -> Option<&std::path::Path> {
+        self.packages.as_deref()
+    }
+
+    /// The name and source of each helper module.
+    pub fn helpers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.helpers.iter().map(|it| (&*it.name, &*it.source))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.preload.is_empty() && self.kinds().next().is_none()
+    }
+
+    fn kinds(&self) -> impl Iterator<Item = Extension> {
+        [
+            self.packages.is_some().then_some(Extension::Packages),
+            (!self.helpers.is_empty()).then_some(Extension::Helpers),
+            (!self.tools.is_empty()).then_some(Extension::Tools),
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    /// Refuses what is malformed, and what none of `backends` could use.
+    pub(crate) fn check(&self, backends: &[&dyn Backend]) -> Result<(), Error> {
+        if let Some(kind) = (self.kinds()).find(|&kind| !backends.iter().any(|it| it.takes(kind))) {
+            let names: Vec<_> = backends.iter().map(|it| it.name()).collect();
+            let names = names.join(" or ");
+            return Err(Error::Config(format!(
+                "the {names} backend cannot take {kind}; the wasm backend can"
+            )));
+        }
+        if let Some(directory) = &self.packages {
+            directory.read_dir().map_err(|error| {
+                let directory = directory.display();
+                Error::Config(format!(
+                    "cannot read the packages directory {directory}: {error}"
+                ))
+            })?;
+        }
+        for name in &self.preload {
+            (name.split('.')).try_for_each(|part| check_name("a module to preload", part))?;
+        }
+        check_names("a helper module", self.helpers.iter().map(|it| &it.name))?;
+        self.helpers.iter().try_for_each(Helper::check)?;
+        if self.helpers().map(|it| it.1.len()).sum::<usize>() > MAX_HELPER_BYTES {
+            let why =
+                "the helper modules are larger than the limit of 512 KiB; make them a package";
+            return Err(Error::Config(why.into()));
+        }
+        check_names("a host tool", self.tools.iter().map(|it| &it.name))?;
+        self.tools.iter().try_for_each(Tool::check)
+    }
+
+    /// `description`, a backend's of itself, followed by the additions that it takes.
+    pub(crate) fn describe(&self, backend: &dyn Backend, mut description: String) -> String {
+        for kind in self.kinds().filter(|&kind| backend.takes(kind)) {
+            let paragraphs: Vec<String> = match kind {
+                Extension::Packages => self
+                    .packages()
+                    .map(packages::describe)
+                    .into_iter()
+                    .collect(),
+                Extension::Helpers => self.helpers.iter().map(Helper::describe).collect(),
+                Extension::Tools => vec![tool::describe(&self.tools)],
+            };
+            description = [description, paragraphs.join("\n")].join("\n");
+        }
+        description
+    }
+
+    /// `runtime`, a sandbox's own account for the record, with a hash of the helper modules.
+    pub(crate) fn noted_in(&self, runtime: String) -> String {
+        if self.helpers.is_empty() {
+            return runtime;
+        }
+        let parts: Vec<&str> = self.helpers().flat_map(<[&str; 2]>::from).collect();
+        format!("{runtime} helpers:sha256:{}", sha256_of_parts(&parts))
+    }
+}
+
+impl fmt::Display for Extension {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Packages => "a packages directory",
+            Self::Helpers => "helper modules",
+            Self::Tools => "host tools",
+        })
+    }
+}
+
+fn check_names<'a>(what: &str, names: impl Iterator<Item = &'a String>) -> Result<(), Error> {
+    let mut seen = std::collections::BTreeSet::new();
+    for name in names {
+        check_name(what, name)?;
+        if !seen.insert(name) {
+            let name = quote(name);
+            return Err(Error::Config(format!("{name} is given twice as {what}")));
+        }
+    }
+    Ok(())
+}
+
+/// Names become file names and Python source, so only the plainest are allowed.
+fn check_name(what: &str, name: &str) -> Result<(), Error> {
+    let is_identifier = name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.len() <= 128
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if is_identifier && !KEYWORDS.split_whitespace().any(|word| word == name) {
+        return Ok(());
+    }
+    Err(Error::Config(format!(
+        "{} cannot name {what}: use a Python identifier of ASCII letters, digits and underscores",
+        quote(name)
+    )))
+}
