@@ -1,5 +1,7 @@
 //! One running container, and the processes of blocks in it.
 
+mod kernel;
+
 use std::{pin::pin, time::Duration};
 
 use bollard::{
@@ -80,6 +82,8 @@ pub(super) struct Container {
     // Only ever used through `&mut`; the mutex makes the container `Sync`.
     keeper: parking_lot::Mutex<Keeper>,
     counts: Counts,
+    /// Present while the container is frozen.
+    kernel: parking_lot::Mutex<Option<kernel::Kernel>>,
 }
 
 impl Container {
@@ -120,6 +124,7 @@ impl Container {
             lease,
             keeper: keeper.into(),
             counts,
+            kernel: None.into(),
         })
     }
 

@@ -60,6 +60,10 @@ impl Backend for Docker {
         matches!(language, Language::Python | Language::Bash | Language::Sh)
     }
 
+    fn can_keep_state(&self) -> bool {
+        true
+    }
+
     fn init_command(&self) -> Option<&str> {
         self.options.init_command.as_deref()
     }

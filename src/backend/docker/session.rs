@@ -14,10 +14,18 @@ use super::{
     orphans, spec,
 };
 use crate::{
-    Block,
+    Block, Language,
+    artifact::Gallery,
     backend::{
         Approved, BackendError, End, Finished, RunContext, Sandbox, SessionSetup,
-        native::{Launch, Watch, helpers, off_thread, tree::Usage, work_dir_error},
+        native::{
+            Launch, Watch, helpers,
+            notebook::{self, Work},
+            off_thread,
+            tree::Usage,
+            work_dir_error,
+        },
+        state::StateTracker,
     },
 };
 
@@ -38,6 +46,7 @@ pub(super) struct DockerSession {
     /// Absent while a block runs, so that dropping the run removes the container.
     container: Option<Container>,
     baseline: Option<Usage>,
+    tracker: StateTracker,
 }
 
 impl DockerSession {
@@ -51,6 +60,7 @@ impl DockerSession {
             user: block_user(&engine).await?,
             container: None,
             baseline: None,
+            tracker: StateTracker::default(),
             engine,
             options,
             setup,
@@ -84,9 +94,9 @@ impl DockerSession {
         Ok(container)
     }
 
-    fn process(&self, block: &Block) -> Process {
+    fn process(&self, launcher: &str, block: &Block) -> Process {
         let mut launch = Launch::new(
-            include_str!("launcher.sh"),
+            launcher,
             block.language(),
             block.code(),
             block.filename(),
@@ -149,7 +159,7 @@ impl Sandbox for DockerSession {
     }
 
     async fn run(&mut self, approved: Approved, run: RunContext) -> Result<Finished, BackendError> {
-        let process = self.process(&approved.into_block());
+        let block = approved.into_block();
         let dir = self.setup.workspace.dir().map_err(work_dir_error)?;
         let replaced = self.container.is_none();
         if replaced {
@@ -168,8 +178,37 @@ impl Sandbox for DockerSession {
         let watch = Watch::begin(dir, &self.setup.limits, &mut self.baseline).await?;
         let mut container = self.container.take().expect("started above");
 
+        // Once there is a kernel, shell blocks too go by its driver, which knows what to spare.
+        let had_kernel = container.has_kernel();
+        let uses_kernel = had_kernel || self.setup.stateful && block.language() == Language::Python;
+        if uses_kernel && !had_kernel {
+            let driver = self.process(notebook::LAUNCHER, &notebook::driver());
+            let starting = container.start_kernel(driver, &self.setup.limits);
+            match run.cancel.run_until_cancelled(starting).await {
+                Some(started) => started?,
+                None => return Ok(Finished::new(End::Cancelled)),
+            }
+        }
         let stop = watch.stop(&run.cancel);
-        let report = container.run(process, &*run.output, stop).await?;
+        let (report, gallery) = if uses_kernel {
+            self.tracker.begin(had_kernel);
+            let Process { config, stdin, .. } = self.process(notebook::LAUNCHER, &block);
+            let work = match block.language() {
+                Language::Python => Work::Cell(block.code()),
+                _ => Work::Command {
+                    argv: config.cmd.as_deref().unwrap_or_default(),
+                    stdin: &stdin,
+                },
+            };
+            container.run_in_kernel(work, &*run.output, stop).await?
+        } else {
+            let process = self.process(include_str!("launcher.sh"), &block);
+            (
+                container.run(process, &*run.output, stop).await?,
+                Gallery::default(),
+            )
+        };
+        let has_kernel = container.has_kernel();
         self.container = container.is_alive().then_some(container);
         off_thread(move || {
             drop(loan);
@@ -179,6 +218,10 @@ impl Sandbox for DockerSession {
 
         let mut finished = watch.finish(report.end.clone()).await?;
         self.note_violations(&report, &mut finished);
+        gallery.hand_to(&mut finished);
+        if uses_kernel {
+            self.tracker.end(has_kernel, &mut finished);
+        }
         if replaced {
             finished.advice.push(REPLACED_ADVICE.to_owned());
         }

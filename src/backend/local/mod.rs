@@ -1,5 +1,6 @@
 //! Runs blocks directly on the host. It isolates nothing.
 
+mod kernel;
 mod library;
 mod process;
 
@@ -12,12 +13,19 @@ use std::{
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use self::library::Library;
+use self::{kernel::Kernel, library::Library};
 use super::{
-    Approved, Backend, BackendError, Extension, Finished, RunContext, Sandbox, SessionSetup,
-    native::{Launch, Watch, off_thread, tree::Usage, work_dir_error},
+    Approved, Backend, BackendError, End, Extension, Finished, RunContext, Sandbox, SessionSetup,
+    native::{
+        Launch, Watch,
+        notebook::{self, Work},
+        off_thread,
+        tree::Usage,
+        work_dir_error,
+    },
+    state::StateTracker,
 };
-use crate::{Language, Limits};
+use crate::{Block, Language, Limits};
 
 /// Where blocks look for programs. The host's own `PATH` is not passed on.
 const SYSTEM_PATH: [&str; 4] = ["/usr/local/bin", "/opt/homebrew/bin", "/usr/bin", "/bin"];
@@ -131,6 +139,10 @@ impl Backend for Local {
         matches!(extension, Extension::Packages | Extension::Helpers)
     }
 
+    fn can_keep_state(&self) -> bool {
+        true
+    }
+
     fn supports(&self, language: Language) -> bool {
         let program = match language {
             Language::Python => "python3",
@@ -167,6 +179,8 @@ impl Backend for Local {
             library,
             scripts: home.join(".fumehood").to_string_lossy().into_owned(),
             baseline: None,
+            kernel: None,
+            tracker: StateTracker::default(),
             setup,
         }))
     }
@@ -179,6 +193,54 @@ struct HostSession {
     library: Option<Library>,
     scripts: String,
     baseline: Option<Usage>,
+    /// Absent while a block runs in it, so that dropping the run kills it.
+    kernel: Option<Kernel>,
+    tracker: StateTracker,
+}
+
+impl HostSession {
+    fn launch(&self, launcher: &str, block: &Block) -> Launch {
+        Launch::new(
+            launcher,
+            block.language(),
+            block.code(),
+            block.filename(),
+            &self.scripts,
+        )
+    }
+
+    async fn run_cell(
+        &mut self,
+        code: &str,
+        dir: &Path,
+        watch: Watch,
+        run: RunContext,
+    ) -> Result<Finished, BackendError> {
+        let has_kernel = self.kernel.is_some();
+        let mut kernel = match self.kernel.take() {
+            Some(kernel) => kernel,
+            None => {
+                let driver = self.launch(notebook::LAUNCHER, &notebook::driver());
+                let starting = Kernel::start(driver, dir, &self.environment, &self.setup.limits);
+                match run.cancel.run_until_cancelled(starting).await {
+                    Some(kernel) => kernel?,
+                    None => return Ok(Finished::new(End::Cancelled)),
+                }
+            }
+        };
+        self.tracker.begin(has_kernel);
+        let stop = async { watch.stop(&run.cancel).await.into() };
+        let ran = kernel
+            .notebook
+            .get_mut()
+            .run(Work::Cell(code), &*run.output, stop)
+            .await;
+        self.kernel = ran.is_alive.then_some(kernel);
+        let mut finished = watch.finish(ran.end).await?;
+        ran.gallery.hand_to(&mut finished);
+        self.tracker.end(ran.is_alive, &mut finished);
+        Ok(finished)
+    }
 }
 
 #[async_trait]
@@ -196,21 +258,14 @@ impl Sandbox for HostSession {
         let dir = workspace.dir().map_err(work_dir_error)?;
         let path = workspace.host_path().map_err(work_dir_error)?;
         let watch = Watch::begin(dir, &self.setup.limits, &mut self.baseline).await?;
-        let launch = Launch::new(
-            include_str!("launcher.sh"),
-            block.language(),
-            block.code(),
-            block.filename(),
-            &self.scripts,
-        );
+        if self.setup.stateful && block.language() == Language::Python {
+            return self.run_cell(block.code(), &path, watch, run).await;
+        }
+        let launch = self.launch(include_str!("launcher.sh"), &block);
         let stop = watch.stop(&run.cancel);
         let end = process::run(launch, &path, &self.environment, &*run.output, stop)
             .await
-            .map_err(|error| {
-                BackendError::Unavailable(format!(
-                    "the local backend cannot run a process: {error}"
-                ))
-            })?;
+            .map_err(process::cannot_run)?;
         watch.finish(end).await
     }
 

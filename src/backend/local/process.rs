@@ -14,11 +14,11 @@ use futures_util::future::{join, maybe_done};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
-    process::Command,
+    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
 };
 
 use crate::backend::{
-    End, OutputSink, Stream,
+    BackendError, End, OutputSink, Stream,
     native::{Launch, Stop},
 };
 
@@ -26,7 +26,7 @@ use crate::backend::{
 const DRAIN: Duration = Duration::from_millis(500);
 
 /// Kills a process group when dropped.
-struct Group(Pid);
+pub(super) struct Group(Pid);
 
 impl Drop for Group {
     fn drop(&mut self) {
@@ -34,14 +34,24 @@ impl Drop for Group {
     }
 }
 
-/// Runs `launch` until it exits or `stop` resolves, and then kills whatever it started.
-pub(super) async fn run(
-    launch: Launch,
+/// The leader of a new process group, and its pipes.
+pub(super) struct Started {
+    pub child: Child,
+    pub group: Group,
+    pub stdin: ChildStdin,
+    pub stdout: ChildStdout,
+    pub stderr: ChildStderr,
+}
+
+pub(super) fn cannot_run(error: io::Error) -> BackendError {
+    BackendError::Unavailable(format!("the local backend cannot run a process: {error}"))
+}
+
+pub(super) fn start(
+    launch: &Launch,
     dir: &Path,
     environment: &[(OsString, OsString)],
-    output: &dyn OutputSink,
-    stop: impl Future<Output = Stop>,
-) -> io::Result<End> {
+) -> io::Result<Started> {
     let mut child = Command::new(&launch.argv[0])
         .args(&launch.argv[1..])
         .current_dir(dir)
@@ -54,7 +64,7 @@ pub(super) async fn run(
         .kill_on_drop(true)
         .spawn()?;
     let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-    let (Some(group), Some(mut lifeline), Some(stdout), Some(stderr)) = (
+    let (Some(group), Some(stdin), Some(stdout), Some(stderr)) = (
         leader.map(Group),
         child.stdin.take(),
         child.stdout.take(),
@@ -62,6 +72,30 @@ pub(super) async fn run(
     ) else {
         return Err(io::Error::other("the process came without its pipes"));
     };
+    Ok(Started {
+        child,
+        group,
+        stdin,
+        stdout,
+        stderr,
+    })
+}
+
+/// Runs `launch` until it exits or `stop` resolves, and then kills whatever it started.
+pub(super) async fn run(
+    launch: Launch,
+    dir: &Path,
+    environment: &[(OsString, OsString)],
+    output: &dyn OutputSink,
+    stop: impl Future<Output = Stop>,
+) -> io::Result<End> {
+    let Started {
+        mut child,
+        group,
+        stdin: mut lifeline,
+        stdout,
+        stderr,
+    } = start(&launch, dir, environment)?;
 
     let mut copying = pin!(maybe_done(join(
         copy(stdout, Stream::Stdout, output),

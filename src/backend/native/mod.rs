@@ -4,6 +4,7 @@
 mod cleanup;
 pub(super) mod helpers;
 mod launch;
+pub(super) mod notebook;
 pub(super) mod tree;
 mod watch;
 

@@ -15,6 +15,7 @@ mod docker;
 mod docker_lifecycle;
 #[cfg(feature = "docker")]
 mod engine;
+mod ipykernel;
 mod local;
 #[cfg(feature = "azure")]
 mod pool;

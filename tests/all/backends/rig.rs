@@ -139,7 +139,6 @@ pub fn skip(why: &str) {
 }
 
 /// [`skip`], for what CI must have.
-#[cfg(any(feature = "docker", feature = "azure"))]
 pub fn skip_outside_ci(why: &str) {
     assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "{why}");
     skip(why);

@@ -45,12 +45,16 @@ macro_rules! suite {
     };
 }
 
+#[cfg(feature = "shell")]
 suite!(wasm, Some(super::backend("wasm", "")));
+suite!(local, crate::backends::ipykernel::host_with_ipykernel());
+#[cfg(feature = "docker")]
+suite!(docker, crate::backends::engine::docker_backend(""));
 
 const SHORT: &str = "[limits]\ntimeout = '3s'";
 
 /// A stateful session in which `x` is 41.
-async fn open(place: Place, settings: &str) -> (Rig, Session) {
+pub async fn open(place: Place, settings: &str) -> (Rig, Session) {
     let rig = Rig::new(place, settings);
     let options = SessionOptions::new()
         .stateful(true)
@@ -60,7 +64,7 @@ async fn open(place: Place, settings: &str) -> (Rig, Session) {
     (rig, session)
 }
 
-async fn assert_kept(session: &mut Session) {
+pub async fn assert_kept(session: &mut Session) {
     let outcome = python(session, "x + 1").await;
     assert!(!outcome.state_lost, "{outcome:#?}");
     assert_eq!(printed(outcome), "42\n");

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 Sender = Callable[[str, bytes], None]
 
 # Hands an artifact to the host.
-send: Sender
+send: Sender | None = None
 
 _METHODS = {
     "image/png": "_repr_png_",
@@ -25,7 +25,7 @@ def display(*objects: object, raw: bool = False, **options: object) -> None:
         if "text/plain" in forms:
             print(forms["text/plain"])
         for media_type in _METHODS:
-            if (data := forms.get(media_type)) is not None:
+            if send and (data := forms.get(media_type)) is not None:
                 send(media_type, _encode(media_type, data))
 
 

@@ -1,0 +1,110 @@
+//! A stateful session's kernel, reached over the streams of its exec.
+//!
+//! Its container is frozen between blocks, so that nothing runs there outside a block's limits, whatever a
+//! block has done to the driver.
+
+use bollard::{container::LogOutput, exec::StartExecResults};
+use futures_util::{StreamExt, future::ready};
+
+use super::{Container, Process, Report, seccomp};
+use crate::{
+    Limits,
+    artifact::Gallery,
+    backend::{
+        BackendError, End, OutputSink, Stream,
+        native::{
+            Stop,
+            notebook::{Notebook, Work},
+        },
+    },
+};
+
+pub(super) struct Kernel {
+    notebook: Notebook,
+    exec: String,
+    user: Option<String>,
+    stop_at_network: bool,
+}
+
+impl Container {
+    pub fn has_kernel(&self) -> bool {
+        self.kernel.lock().is_some()
+    }
+
+    pub async fn start_kernel(
+        &mut self,
+        driver: Process,
+        limits: &Limits,
+    ) -> Result<(), BackendError> {
+        let user = driver.config.user.clone();
+        let (exec, StartExecResults::Attached { output, input }) = self.exec(driver.config).await?
+        else {
+            return Err(self.engine.cannot("start a kernel", "it gave no streams"));
+        };
+        let output = output.scan((), |(), frame| {
+            ready(frame.ok().map(|frame| match frame {
+                LogOutput::StdErr { message } => (Stream::Stderr, message.into()),
+                other => (Stream::Stdout, other.into_bytes().into()),
+            }))
+        });
+        let notebook =
+            Notebook::start((input, output.boxed()), &driver.stdin, limits, true).await?;
+        let stop_at_network = driver.stop_at_network;
+        self.keep(Kernel {
+            notebook,
+            exec,
+            user,
+            stop_at_network,
+        })
+        .await
+    }
+
+    async fn keep(&mut self, kernel: Kernel) -> Result<(), BackendError> {
+        let frozen = self.engine.api.pause_container(&self.lease.name).await;
+        frozen.map_err(self.engine.failed("freeze a container"))?;
+        *self.kernel.get_mut() = Some(kernel);
+        Ok(())
+    }
+
+    /// [`Container::run`] by way of the kernel's driver. If the kernel does not survive, no process is left.
+    pub async fn run_in_kernel(
+        &mut self,
+        work: Work<'_>,
+        output: &dyn OutputSink,
+        stop: impl Future<Output = Stop>,
+    ) -> Result<(Report, Gallery), BackendError> {
+        let Some(mut kernel) = self.kernel.get_mut().take() else {
+            return Err(self
+                .engine
+                .cannot("run a block", "the session has no kernel"));
+        };
+        let thawed = self.engine.api.unpause_container(&self.lease.name).await;
+        thawed.map_err(self.engine.failed("thaw a container"))?;
+        let (before, stop_at_network) = (self.counts, kernel.stop_at_network);
+        let stop = async {
+            tokio::select! {
+                stop = stop => stop.into(),
+                () = self.network_tried(before), if stop_at_network => End::Violation,
+            }
+        };
+        let ran = kernel.notebook.run(work, output, stop).await;
+        if ran.is_alive && self.look().await.is_some() {
+            self.keep(kernel).await?;
+        } else {
+            drop(kernel.notebook);
+            self.clear(kernel.user, &kernel.exec).await?;
+        }
+
+        let report = Report {
+            tried_network: self.counts.unrouted > before.unrouted,
+            forbidden_call: ran.end == End::Exited(seccomp::KILLED),
+            end: match ran.end {
+                End::Exited(1..) | End::Crashed(_) if self.counts.oom_kills > before.oom_kills => {
+                    End::OutOfMemory
+                }
+                end => end,
+            },
+        };
+        Ok((report, ran.gallery))
+    }
+}

@@ -1,0 +1,68 @@
+//! A stateful session's kernel, as a process group on the host.
+
+use std::{ffi::OsString, path::Path};
+
+use futures_util::{StreamExt, stream};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    process::Child,
+};
+
+use super::process::{Group, Started, cannot_run, start};
+use crate::{
+    Limits,
+    backend::{
+        BackendError, Stream,
+        native::{Launch, notebook::Notebook},
+    },
+};
+
+/// Dropping it kills the kernel and all that it started.
+pub(super) struct Kernel {
+    // Only ever used through `&mut`; the mutex makes the session `Sync`.
+    pub notebook: parking_lot::Mutex<Notebook>,
+    _group: Group,
+    _driver: Child,
+}
+
+impl Kernel {
+    pub async fn start(
+        launch: Launch,
+        dir: &Path,
+        environment: &[(OsString, OsString)],
+        limits: &Limits,
+    ) -> Result<Self, BackendError> {
+        let Started {
+            child,
+            group,
+            stdin,
+            stdout,
+            stderr,
+        } = start(&launch, dir, environment).map_err(cannot_run)?;
+        let output = stream::select(
+            pieces(stdout, Stream::Stdout),
+            pieces(stderr, Stream::Stderr),
+        );
+        let notebook = Notebook::start(
+            (Box::pin(stdin), output.boxed()),
+            &launch.stdin,
+            limits,
+            false,
+        );
+        Ok(Self {
+            notebook: notebook.await?.into(),
+            _group: group,
+            _driver: child,
+        })
+    }
+}
+
+fn pieces(
+    pipe: impl AsyncRead + Unpin,
+    stream: Stream,
+) -> impl stream::Stream<Item = (Stream, Vec<u8>)> {
+    stream::unfold(pipe, move |mut pipe| async move {
+        let mut piece = Vec::with_capacity(64 << 10);
+        matches!(pipe.read_buf(&mut piece).await, Ok(1..)).then_some(((stream, piece), pipe))
+    })
+}
