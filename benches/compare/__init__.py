@@ -1,0 +1,1 @@
+"""Measures fumehood beside containers, other sandboxes and native programs."""
