@@ -41,17 +41,26 @@ struct Runs {
 async fn time(dispatcher: Dispatcher, request: Request) -> Result<Runs, Failure> {
     let open = || {
         let options = SessionOptions::new().stateful(request.sessions == Sessions::Kept);
-        dispatcher.session_with(request.work_dir.iter().fold(options, SessionOptions::work_dir))
+        dispatcher.session_with(
+            request
+                .work_dir
+                .iter()
+                .fold(options, SessionOptions::work_dir),
+        )
     };
     let mut runs = Runs::default();
-    let mut warm = (request.sessions == Sessions::Warm).then(open).transpose()?;
+    let mut warm = (request.sessions == Sessions::Warm)
+        .then(open)
+        .transpose()?;
     if let Some(session) = &mut warm {
         session.start().await?;
     }
     for _ in 0..request.runs {
         let started = Instant::now();
         let mut session = warm.take().map_or_else(open, Ok)?;
-        let outcome = session.run(Block::new(request.language, &request.code)).await?;
+        let outcome = session
+            .run(Block::new(request.language, &request.code))
+            .await?;
         match request.sessions {
             Sessions::New => session.close().await?,
             Sessions::Warm => warm = Some(session),
@@ -72,12 +81,16 @@ async fn main() -> Result<(), Failure> {
         eprintln!("This is a part of benches/run.");
         return Ok(());
     };
-    let dispatcher = Config::load(&PathBuf::from(config))?.builder(fumehood::ApproveAll)?.build()?;
+    let dispatcher = Config::load(&PathBuf::from(config))?
+        .builder(fumehood::ApproveAll)?
+        .build()?;
     let mut kept = Vec::new();
     for line in std::io::stdin().lock().lines() {
         let request: Request = serde_json::from_str(&line?)?;
         let started = Instant::now();
-        let tasks: Vec<_> = (0..request.tasks).map(|_| tokio::spawn(time(dispatcher.clone(), request.clone()))).collect();
+        let tasks: Vec<_> = (0..request.tasks)
+            .map(|_| tokio::spawn(time(dispatcher.clone(), request.clone())))
+            .collect();
         let mut all = Runs::default();
         for task in tasks {
             let runs = task.await??;
@@ -87,7 +100,10 @@ async fn main() -> Result<(), Failure> {
         }
         let wall = started.elapsed().as_secs_f64();
         all.outputs.dedup();
-        println!("{}", serde_json::json!({"seconds": all.seconds, "outputs": all.outputs, "wall": wall}));
+        println!(
+            "{}",
+            serde_json::json!({"seconds": all.seconds, "outputs": all.outputs, "wall": wall})
+        );
     }
     Ok(())
 }
