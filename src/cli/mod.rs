@@ -28,7 +28,8 @@ const CANNOT_RUN: u8 = 2;
 
 /// Runs the command with `args`, the first of which is the program's name, and returns its exit code.
 ///
-/// It starts its own tokio runtime, and `run` takes over the process's interrupt and termination signals.
+/// It starts its own tokio runtime. `run` takes over the process's interrupt and termination signals, and sizes
+/// its pool of WebAssembly instances for one session.
 pub fn main(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
     let as_json = args.iter().any(|arg| arg == "--json");

@@ -14,12 +14,13 @@ use super::{
 };
 use crate::{
     Alert, Approver, Artifact, CancellationToken, Decider, Decision, Error, Outcome, RunOptions,
-    Status, TerminalApprover, approve_with_async,
+    Status, TerminalApprover, approve_with_async, backend::wasm::Wasm,
 };
 
 pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
     let reply = input::read(&args)?;
     let config = args.settings.into_config()?;
+    Wasm::expect_one_session(&config.limits, config.stateful);
     let printer = Printer::start()?;
     let alerts = printer.clone();
     let dispatcher = config

@@ -99,6 +99,16 @@ impl Wasm {
         self.extended_runtime(&Arc::new(extensions)).await.map(drop)
     }
 
+    /// Says that this process will have one session, before it has started any.
+    #[cfg(feature = "cli")]
+    pub(crate) fn expect_one_session(limits: &Limits, stateful: bool) {
+        /// For signal handlers, which run on stacks of their own.
+        const SPARE: u32 = 16;
+        // A stateful session's interpreter keeps its threads while a shell block runs.
+        let at_once = limits.processes.saturating_mul(1 + u32::from(stateful));
+        engine::shrink_pool(at_once.saturating_add(SPARE));
+    }
+
     async fn extended_runtime(&self, with: &Arc<Extensions>) -> Result<Arc<Runtime>, BackendError> {
         let (base, progress) = (self.runtime().await?, self.on_progress.clone());
         (self.extended.get(base, self.directory()?, progress, with)).await

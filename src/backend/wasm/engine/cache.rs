@@ -22,7 +22,7 @@ use super::bundle;
 
 /// Changes with the layout of the directory or of a file in it, and with how programs are rewritten or a
 /// snapshot is taken.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 const PARTIAL: &str = ".partial";
 /// Several versions may share a directory. These many of the newest stay, and so does all that is recent.
 const KEPT_VERSIONS: usize = 3;

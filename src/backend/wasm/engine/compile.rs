@@ -6,10 +6,11 @@ use parking_lot::Mutex;
 use wasmtime::{Engine, Result, format_err};
 
 use super::{
-    Runtime, bundle,
+    Runtime,
+    bulk::with_own_bulk_routines,
+    bundle,
     cache::{Cache, Manifest},
     split,
-    steps::with_bulk_memory_in_steps,
 };
 use crate::{
     Limits,
@@ -56,7 +57,7 @@ pub fn all(engine: &Engine, cache: &Cache, progress: Option<ProgressCallback>) -
         report(format!("compiling {name}"), done, total);
         let [code, memory] = split::split(program)?;
         let code = cache.keep(&code, || {
-            engine.precompile_module(&with_bulk_memory_in_steps(&code)?)
+            engine.precompile_module(&with_own_bulk_routines(&code)?)
         })?;
         manifest
             .programs

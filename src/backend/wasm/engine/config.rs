@@ -1,18 +1,27 @@
 //! wasmtime's settings.
 
-use std::sync::OnceLock;
+use std::sync::{
+    OnceLock,
+    atomic::{AtomicU32, Ordering::Relaxed},
+};
 
 use rustix::process::{Resource, getrlimit};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Result, format_err};
 
 /// Processes, and threads, that can be alive at once over all blocks.
-const POOL_SLOTS: u32 = 1024;
+static POOL_SLOTS: AtomicU32 = AtomicU32::new(1024);
 /// As on Linux. Of a thread's stack, only what is used becomes resident.
 const STACK_BYTES: usize = 8 << 20;
 /// What our host functions and wasmtime's may need on top.
 const HOST_STACK_BYTES: usize = 512 << 10;
 /// The shim keeps addresses below this.
 const MAX_MEMORY_BYTES: usize = 2 << 30;
+
+/// Each slot adds to the time that the engine takes to start and end, so a short-lived process asks for fewer.
+#[cfg(feature = "cli")]
+pub fn shrink_pool(slots: u32) {
+    POOL_SLOTS.fetch_min(slots, Relaxed);
+}
 
 /// The one engine of the process.
 pub fn engine() -> Result<Engine> {
@@ -62,11 +71,12 @@ fn pool() -> PoolingAllocationConfig {
     } else {
         0
     };
+    let slots = POOL_SLOTS.load(Relaxed);
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_memories(POOL_SLOTS)
-        .total_tables(POOL_SLOTS)
-        .total_stacks(POOL_SLOTS)
-        .total_core_instances(2 * POOL_SLOTS)
+    pool.total_memories(slots)
+        .total_tables(slots)
+        .total_stacks(slots)
+        .total_core_instances(2 * slots)
         .max_memory_size(MAX_MEMORY_BYTES)
         .max_unused_warm_slots(32)
         .pagemap_scan(Enabled::Auto)

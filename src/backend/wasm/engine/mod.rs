@@ -1,12 +1,12 @@
 //! From the bundle of guests inside this binary to code that is ready to run.
 
+mod bulk;
 mod bundle;
 mod cache;
 mod compile;
 mod config;
 mod packages;
 mod split;
-mod steps;
 
 use std::{
     fmt::Display,
@@ -19,6 +19,8 @@ use parking_lot::Mutex;
 use wasmtime::{Engine, Linker, Module, Result, error::Context, format_err};
 
 use self::cache::{Cache, Manifest};
+#[cfg(feature = "cli")]
+pub use self::config::shrink_pool;
 pub use self::{
     bundle::{Component, SHA256 as BUNDLE_SHA256, components},
     cache::Access,

@@ -1,24 +1,18 @@
-//! Makes large copies and fills interruptible.
+//! Makes large copies and fills interruptible, and short ones quick.
 //!
 //! `memory.copy` and `memory.fill` are single instructions however much they move, and a guest can be
-//! stopped only between instructions. Each whose length is not a small constant becomes a call to a
-//! function that we add, which works in steps.
+//! stopped only between instructions. Each is also a call to the host, which costs more than moving a few
+//! bytes. So each whose length is not a small constant becomes a call to a function that we add.
 
-use wasm_encoder::{
-    BlockType, CodeSection, Encode, Function, InstructionSink, Module, RawSection, ValType,
-};
+mod routines;
+
+use wasm_encoder::{CodeSection, Encode, InstructionSink, Module, RawSection, ValType};
 use wasmparser::{FunctionBody, Operator, Parser, Payload, SectionLimited, TypeRef};
 use wasmtime::Result;
 
-/// A fraction of a millisecond, even where every page is touched for the first time.
-const STEP_BYTES: i32 = 256 << 10;
+use self::routines::{STEP_BYTES, copy, fill};
 
-/// The parameters of both functions. A fill has its byte in place of `FROM`.
-const TO: u32 = 0;
-const FROM: u32 = 1;
-const LENGTH: u32 = 2;
-
-pub fn with_bulk_memory_in_steps(program: &[u8]) -> Result<Vec<u8>> {
+pub fn with_own_bulk_routines(program: &[u8]) -> Result<Vec<u8>> {
     let (mut module, mut code) = (Module::new(), CodeSection::new());
     let (mut new_type, mut functions, mut bodies) = (0, 0, 0);
     for payload in Parser::new(0).parse_all(program) {
@@ -94,55 +88,4 @@ fn rewritten(program: &[u8], body: &FunctionBody, [copy, fill]: [u32; 2]) -> Res
     }
     bytes.extend(&program[done..body.range().end]);
     Ok(bytes)
-}
-
-/// A function that does `step` until at most one step's worth is left, and then `operation` on that.
-fn in_steps(operation: fn(&mut InstructionSink), step: fn(&mut InstructionSink)) -> Function {
-    let mut function = Function::new([]);
-    let code = &mut function.instructions();
-    code.local_get(LENGTH).i32_const(STEP_BYTES).i32_gt_u();
-    code.if_(BlockType::Empty).loop_(BlockType::Empty);
-    advance(code, LENGTH, -STEP_BYTES);
-    step(code);
-    code.local_get(LENGTH).i32_const(STEP_BYTES).i32_gt_u();
-    code.br_if(0).end().end();
-    operation(code.local_get(TO).local_get(FROM).local_get(LENGTH));
-    code.end();
-    function
-}
-
-fn advance(code: &mut InstructionSink, local: u32, by: i32) {
-    code.local_get(local).i32_const(by).i32_add();
-    code.local_set(local);
-}
-
-fn copy() -> Function {
-    in_steps(
-        |code| _ = code.memory_copy(0, 0),
-        |code| {
-            // The ranges may overlap, so a copy upwards starts from the end.
-            code.local_get(TO).local_get(FROM).i32_gt_u();
-            code.if_(BlockType::Empty);
-            for local in [TO, FROM] {
-                code.local_get(local).local_get(LENGTH).i32_add();
-            }
-            code.i32_const(STEP_BYTES).memory_copy(0, 0).else_();
-            code.local_get(TO).local_get(FROM);
-            code.i32_const(STEP_BYTES).memory_copy(0, 0);
-            advance(code, TO, STEP_BYTES);
-            advance(code, FROM, STEP_BYTES);
-            code.end();
-        },
-    )
-}
-
-fn fill() -> Function {
-    in_steps(
-        |code| _ = code.memory_fill(0),
-        |code| {
-            code.local_get(TO).local_get(FROM);
-            code.i32_const(STEP_BYTES).memory_fill(0);
-            advance(code, TO, STEP_BYTES);
-        },
-    )
 }
