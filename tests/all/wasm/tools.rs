@@ -190,14 +190,16 @@ async fn archives_round_trip() {
 async fn an_unknown_flag_is_an_error() {
     bash_prints(
         r"
-        for tool in ls sort sed grep awk find xargs diff patch jq sqlite3 xz gzip zip unzip tar tree column file; do
+        for tool in ls sort sed grep awk find xargs diff patch jq sqlite3 xz gzip zip tar tree column file; do
             $tool --no-such-flag &>/dev/null
             case $? in 0 | 12[6-9] | 13?) echo $tool: $? ;; esac
         done
         ls --no-such-flag 2>&1 | head -1
+        unzip -Y a.zip &>/dev/null; echo $?
         ",
         "
         ls: unrecognized option '--no-such-flag'
+        10
         ",
     )
     .await;

@@ -14,6 +14,7 @@ WORK_DIR = os.getcwd()
 sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != WORK_DIR]
 sys.modules["debugpy"] = None  # type: ignore[assignment]  # It is slow to load, and nobody can attach.
 
+import asyncio
 import base64
 import contextlib
 import json
@@ -27,9 +28,10 @@ from typing import Any, NoReturn
 try:
     import psutil
     import zmq
-    from ipykernel.kernelapp import IPKernelApp
+    from ipykernel import iostream, kernelapp
     from jupyter_client.blocking.client import BlockingKernelClient
     from jupyter_client.connect import write_connection_file
+    from tornado.ioloop import IOLoop
     from traitlets.config import Config
 except ImportError as error:
     sys.exit(f"{error}; install ipykernel for {sys.executable}")
@@ -46,7 +48,13 @@ def send(kind: str, data: bytes = b"") -> None:
     answers.flush()
 
 
-class Application(IPKernelApp):
+class Broadcaster(iostream.IOPubThread):
+    def __init__(self, socket: object, **options: object) -> None:
+        # The pipe for forked children is a TCP port. Their output needs none, since it goes to ours.
+        super().__init__(socket, **{**options, "pipe": False})
+
+
+class Application(kernelapp.IPKernelApp):
     def init_heartbeat(self) -> None:
         """The driver watches the process itself."""
 
@@ -58,7 +66,13 @@ def print_text(message: dict[str, Any]) -> dict[str, Any]:
     return message
 
 
+def wake_on_signals() -> None:
+    """A loop with any signal handler wakes at every signal. Otherwise a cell that awaits misses an interruption."""
+    asyncio.get_running_loop().add_signal_handler(signal.SIGWINCH, lambda: None)
+
+
 def be_kernel() -> None:
+    kernelapp.IOPubThread = Broadcaster
     config = Config()
     config.HistoryManager.enabled = False
     config.InteractiveShell.colors = "nocolor"
@@ -68,11 +82,11 @@ def be_kernel() -> None:
     app.initialize([])
     app.shell.display_pub.register_hook(print_text)
     app.shell.displayhook.register_hook(print_text)
-    for name in ("exit", "quit"):
-        app.shell.user_ns.pop(name, None)
+    app.shell.user_ns.update(exit=sys.exit, quit=sys.exit)
     warnings.filterwarnings("ignore", "To exit: use")
     os.chdir(WORK_DIR)
     sys.path.insert(0, WORK_DIR)
+    IOLoop.current().add_callback(wake_on_signals)
     app.start()
 
 
@@ -188,7 +202,8 @@ class Driver:
     def run_cell(self) -> int:
         self.signal_kernel(signal.SIGCONT)
         # Replies say nothing that the broadcasts do not.
-        self.client.shell_channel.get_msgs()
+        while self.client.shell_channel.msg_ready():
+            self.client.shell_channel.get_msg()
         cell = self.client.execute(self.request["code"], allow_stdin=False, stop_on_error=False)
         code, can_interrupt = 0, False
         while not self.kernel_has_ended():
