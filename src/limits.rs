@@ -37,7 +37,7 @@ pub struct Limits {
 }
 
 /// More than a core can burn in a second, so that the clock ends an honest block first.
-const FUEL_PER_SECOND: u128 = 100_000_000_000;
+const FUEL_PER_SECOND: u128 = 1_000_000_000_000;
 
 /// Keeps a deadline well within what a clock can hold.
 const MAX_TIMEOUT: Duration = Duration::from_secs(30 * 24 * 60 * 60);

@@ -5,5 +5,5 @@
 # shellcheck disable=SC2154 # The builder sets DEP_*.
 
 # bash calls clean-up functions through pointers of other types, which WebAssembly would refuse.
-wasm-link bash 4096 asyncify "$DEP_bash_objects/bash.o" -- --fpcast-emu --pass-arg=max-func-params@12
+NEVER_UNWOUND=xmalloc,xrealloc wasm-link bash 4096 asyncify "$DEP_bash_objects/bash.o" -- --fpcast-emu --pass-arg=max-func-params@12
 ln -s bash "$OUT/root/usr/bin/sh"

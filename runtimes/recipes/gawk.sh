@@ -4,5 +4,8 @@
 # guest: shell 30
 # shellcheck disable=SC2154 # The builder sets DEP_*.
 
-wasm-link gawk 1024 asyncify "$DEP_gawk_objects/gawk.o"
+# What reads and splits records. Only the debugger jumps out of these, at a fatal error, which then ends it.
+busy=(inrec get_a_record rs1scan set_record purge_record def_parse_field set_field get_field r_get_field
+    r_force_number r_unref op_assign str_lookup str_exists)
+NEVER_UNWOUND=$(IFS=,; echo "${busy[*]}") wasm-link gawk 1024 asyncify "$DEP_gawk_objects/gawk.o"
 ln -s gawk "$OUT/root/usr/bin/awk"

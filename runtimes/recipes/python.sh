@@ -1,15 +1,17 @@
 #!/usr/bin/env bash
 # The python command: CPython's library with our own main.
 # sources: cpython
-# needs: toolchain musl shim compression sqlite cpython python-modules
+# needs: toolchain musl shim compression sqlite cpython python-core python-modules
 # files: python/src
 # guest: python 30
 # shellcheck disable=SC2154 # The builder sets DEP_*.
 
 wasm-cc -O2 -Wall -Werror -DNDEBUG -I"$DEP_cpython/include" -I"$DEP_cpython/include/internal" \
     -I"$DEP_shim/include" -Icpython/Modules -c "$RUNTIMES"/python/src/*.c
-wasm-link python 4096 plain ./*.o "$DEP_cpython"/lib/*.a "$DEP_compression"/lib/*.a "$DEP_sqlite"/lib/*.a \
-    "$DEP_python_modules/modules.a" --wrap={Py_FinalizeEx,Py_Exit,PyInit_posix,fork,setlocale,gmtime_r,pthread_attr_init}
+wasm-link python 4096 plain ./*.o "$DEP_python_core"/*.o "$DEP_cpython"/lib/*.a "$DEP_compression"/lib/*.a \
+    "$DEP_sqlite"/lib/*.a "$DEP_python_modules/modules.a" \
+    --wrap={Py_FinalizeEx,Py_Exit,PyInit_posix,fork,setlocale,gmtime_r,pthread_attr_init} \
+    -- --one-caller-inline-max-function-size=40
 
 cd "$OUT/root/usr" || exit
 mv bin/python bin/python3.13

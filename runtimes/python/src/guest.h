@@ -17,6 +17,7 @@ _Noreturn void run_notebook(void);
 int resume_snapshot(int argc, char **argv);
 
 Py_hash_t wide_tuple_hash(PyObject *tuple);
+void use_wide_sum(void);
 
 PyObject *PyInit__fumehood_native(void);
 PyObject *PyInit__fumehood_kdf(void);

@@ -26,6 +26,7 @@ int main(int argc, char **argv)
 	}
 	__shim_thread_word = &_Py_tss_tstate;
 	PyTuple_Type.tp_hash = wide_tuple_hash;
+	use_wide_sum();
 	PyImport_AppendInittab("_fumehood_native", PyInit__fumehood_native);
 	PyImport_AppendInittab("_fumehood_kdf", PyInit__fumehood_kdf);
 	PyImport_AppendInittab("_ctypes", PyInit__ctypes);

@@ -33,7 +33,7 @@ impl Notebook {
         if let Some(kept) = &self.kept {
             tokio::select! {
                 biased;
-                woken = kept.wake(job.limits.fuel_budget()) => woken.map_err(engine::unavailable)?,
+                woken = kept.wake() => woken.map_err(engine::unavailable)?,
                 () = job.cancel.cancelled() => return Ok(Finished::new(End::Cancelled)),
                 () = tokio::time::sleep(job.limits.timeout) => return Ok(Finished::new(End::Timeout)),
             }

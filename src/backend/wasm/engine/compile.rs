@@ -6,11 +6,9 @@ use parking_lot::Mutex;
 use wasmtime::{Engine, Result, format_err};
 
 use super::{
-    Runtime,
-    bulk::with_own_bulk_routines,
-    bundle,
+    Runtime, bundle,
     cache::{Cache, Manifest},
-    split,
+    rewrite,
 };
 use crate::{
     Limits,
@@ -55,9 +53,9 @@ pub fn all(engine: &Engine, cache: &Cache, progress: Option<ProgressCallback>) -
     );
     for (name, program) in &contents.programs {
         report(format!("compiling {name}"), done, total);
-        let [code, memory] = split::split(program)?;
+        let [code, memory] = rewrite::split(program)?;
         let code = cache.keep(&code, || {
-            engine.precompile_module(&with_own_bulk_routines(&code)?)
+            engine.precompile_module(&rewrite::stoppable(&code)?)
         })?;
         manifest
             .programs
@@ -72,7 +70,7 @@ pub fn all(engine: &Engine, cache: &Cache, progress: Option<ProgressCallback>) -
         .ok_or_else(|| format_err!("the bundle of guests has no Python"))?
         .clone();
     let snapshot =
-        split::snapshot_module(&python_snapshot(Runtime::load(engine, cache, &manifest)?)?);
+        rewrite::snapshot_module(&python_snapshot(Runtime::load(engine, cache, &manifest)?)?);
     manifest
         .programs
         .insert(PYTHON.into(), [cold[0].clone(), compiled(&snapshot)?]);

@@ -6,7 +6,9 @@ use std::sync::{
 };
 
 use rustix::process::{Resource, getrlimit};
-use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Result, format_err};
+use wasmtime::{
+    Config, Enabled, Engine, PoolingAllocationConfig, Result, WasmFeatures, format_err,
+};
 
 /// Processes, and threads, that can be alive at once over all blocks.
 static POOL_SLOTS: AtomicU32 = AtomicU32::new(1024);
@@ -35,7 +37,10 @@ pub fn engine() -> Result<Engine> {
 fn new_engine() -> Result<Engine> {
     let mut config = Config::new();
     config
-        .consume_fuel(true)
+        // Our metering of fuel does not follow these. Exceptions and stack switching are off already.
+        .wasm_tail_call(false)
+        .wasm_features(WasmFeatures::FUNCTION_REFERENCES, false)
+        .wasm_branch_hinting(true)
         .max_wasm_stack(STACK_BYTES)
         .async_stack_size(STACK_BYTES + HOST_STACK_BYTES)
         .wasm_backtrace_max_frames(None)

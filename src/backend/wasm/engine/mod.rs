@@ -1,12 +1,11 @@
 //! From the bundle of guests inside this binary to code that is ready to run.
 
-mod bulk;
 mod bundle;
 mod cache;
 mod compile;
 mod config;
 mod packages;
-mod split;
+mod rewrite;
 
 use std::{
     fmt::Display,
@@ -25,6 +24,7 @@ pub use self::{
     bundle::{Component, SHA256 as BUNDLE_SHA256, components},
     cache::Access,
     packages::{DIGEST_PATH as PACKAGES_DIGEST_PATH, with_packages},
+    rewrite::FUEL_EXPORT,
 };
 use super::{
     ProgressCallback,

@@ -16,7 +16,7 @@ use super::{
     Access, Runtime,
     cache::{Cache, Manifest, VARIANT},
     compile::PYTHON,
-    components, split,
+    components, rewrite,
 };
 use crate::{
     Limits,
@@ -104,7 +104,7 @@ fn load_or_make(
     })?;
     report("importing the packages", 3);
     let cold = base.with_image(base.image.under(Runtime::map(&cache, &image)?));
-    let snapshot = split::snapshot_module(&snapshot(&cold, &preload)?);
+    let snapshot = rewrite::snapshot_module(&snapshot(&cold, &preload)?);
     let memory = cache.keep(&snapshot, || engine.precompile_module(&snapshot))?;
     let manifest = Manifest {
         image,

@@ -35,6 +35,9 @@ pub mod sys {
         // WASI's functions, which arrive by their own imports.
         WASI_ARGS_SIZES = 2000, WASI_ARGS = 2001, WASI_ENVIRON_SIZES = 2002, WASI_ENVIRON = 2003,
         WASI_CLOCK_TIME = 2004, WASI_RANDOM = 2005,
+
+        // Made when the fuel of a turn is gone, and answered by the scheduler.
+        END_TURN = 3000,
     }
 }
 

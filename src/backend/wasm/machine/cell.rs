@@ -12,7 +12,7 @@ use super::{
     Job, Machine, SLICE,
     instance::Instance,
     kept::{Body, Interpreter, Kept, room_for_threads},
-    turns::{Task, fuel_per_turn},
+    turns::Task,
 };
 use crate::backend::{
     End, Finished,
@@ -33,9 +33,9 @@ pub(super) struct Interruption {
 
 impl Kept {
     /// Makes sure that the interpreter has an instance, waiting for a slot in the pool if need be.
-    pub async fn wake(&self, fuel: u64) -> Result<()> {
+    pub async fn wake(&self) -> Result<()> {
         loop {
-            match self.with(|interpreter| interpreter.wake(fuel)) {
+            match self.with(|interpreter| interpreter.wake()) {
                 Some(Err(error)) if error.is::<PoolConcurrencyLimitError>() => {
                     tokio::time::sleep(SLICE).await
                 }
@@ -46,14 +46,9 @@ impl Kept {
 }
 
 impl Interpreter {
-    fn wake(&mut self, fuel: u64) -> Result<()> {
+    fn wake(&mut self) -> Result<()> {
         if let Body::Asleep(pages) = &self.body {
-            let mut instance = Instance::new(
-                &self.runtime,
-                pages.program,
-                self.memory.clone(),
-                fuel_per_turn(fuel),
-            )?;
+            let mut instance = Instance::new(&self.runtime, pages.program, self.memory.clone())?;
             instance.restore(pages)?;
             self.body = Body::Awake(Box::new(instance));
         }
@@ -72,7 +67,7 @@ impl Machine {
         let mut machine = match kept.and_then(Kept::take) {
             None => Self::new(runtime, job)?,
             Some(mut interpreter) => {
-                interpreter.wake(job.limits.fuel_budget())?;
+                interpreter.wake()?;
                 interpreter.memory.begin_block();
                 let mut machine = Self::without_processes(runtime, job, interpreter.memory);
                 let first = machine.kernel.adopt(interpreter.process);

@@ -41,7 +41,7 @@ impl<T: Send> Fibers<T> {
     /// The store, for its data, memory, globals and fuel.
     pub fn store(&mut self) -> StoreContextMut<'_, T> {
         // SAFETY: calls run only inside `resume`, `cancel` and `drop`, which this borrow excludes. They are
-        // suspended in a host function or for fuel, where wasmtime expects memory and globals to change.
+        // suspended in a host function, where wasmtime expects memory and globals to change.
         unsafe { self.store.as_mut() }.as_context_mut()
     }
 

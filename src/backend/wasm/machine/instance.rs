@@ -21,11 +21,13 @@ use super::{
     stacks::{Gauge, Stack},
 };
 use crate::backend::wasm::{
-    engine::Runtime,
-    kernel::{self, Call, Tid, memory::MemoryBudget},
+    engine::{FUEL_EXPORT, Runtime},
+    kernel::{self, Call, Tid, abi::sys, memory::MemoryBudget},
 };
 
 const PAGE_BYTES: usize = 64 << 10;
+/// A fraction of a millisecond of work: how often a guest that makes no calls can be stopped.
+const FUEL_PER_TURN: i64 = 200_000;
 /// Clear of what a leaf function keeps below the stack pointer.
 const SIGNAL_STACK_GAP: u32 = 256;
 
@@ -77,7 +79,9 @@ pub struct Instance {
     current: Tid,
     /// Where the thread-local words are; 0 for none.
     word_addresses: [u32; 2],
-    fuel_left: u64,
+    /// What is left of this turn's. The scheduler holds the block's one budget, and draws on it as each instance reports.
+    fuel: Global,
+    fuel_left: i64,
 }
 
 /// Instantiation runs none of the guest's code, so nothing here waits.
@@ -94,19 +98,12 @@ fn finish<T>(future: impl Future<Output = T>) -> T {
 }
 
 impl Instance {
-    pub fn new(
-        runtime: &Runtime,
-        program: usize,
-        budget: Arc<MemoryBudget>,
-        fuel_per_turn: u64,
-    ) -> Result<Self> {
+    pub fn new(runtime: &Runtime, program: usize, budget: Arc<MemoryBudget>) -> Result<Self> {
         let engine = runtime.linker.engine();
         let modules = runtime.programs.get(program).context("no such program")?;
         let (code, memory) = (modules.code.module(engine)?, modules.memory.module(engine)?);
         let mut store = Store::new(engine, Host::new(budget.clone()));
         store.limiter(|host| host);
-        // The scheduler holds the block's one budget, and draws on it as each instance reports.
-        store.set_fuel(u64::MAX)?;
 
         let holder = finish(wasmtime::Instance::new_async(&mut store, memory, &[]))?;
         let memory = holder
@@ -118,7 +115,10 @@ impl Instance {
         });
         let imports = imports.collect::<Result<Vec<_>>>()?;
         let instance = finish(wasmtime::Instance::new_async(&mut store, code, &imports))?;
-        store.fuel_async_yield_interval(Some(fuel_per_turn))?;
+        let fuel = instance
+            .get_global(&mut store, FUEL_EXPORT)
+            .context("no fuel")?;
+        fuel.set(&mut store, Val::I64(FUEL_PER_TURN))?;
         Ok(Self {
             program,
             memory,
@@ -127,7 +127,8 @@ impl Instance {
                 .context("no stack pointer")?,
             start: instance.get_typed_func(&mut store, "_start")?,
             enter: instance.get_typed_func(&mut store, "fumehood_enter")?,
-            fuel_left: store.get_fuel()?,
+            fuel,
+            fuel_left: FUEL_PER_TURN,
             fibers: Fibers::new(store),
             gauge: Gauge::new(budget),
             threads: BTreeMap::new(),
@@ -244,6 +245,7 @@ impl Instance {
                 .data_mut()
                 .call
                 .take()
+                .filter(|call| call.number != sys::END_TURN)
                 .map_or(Pause::Turn, Pause::Call),
             Poll::Ready(Err(trap)) => Pause::Trap(trap),
             Poll::Ready(Ok(())) => match thread.handler.take() {
@@ -256,10 +258,16 @@ impl Instance {
         }
     }
 
-    /// The fuel burnt since this was last asked.
+    /// The fuel burnt since this was last asked. If none is left, the instance gets another turn's.
     pub fn take_fuel_used(&mut self) -> u64 {
-        let left = self.fibers.store().get_fuel().unwrap_or(0);
-        std::mem::replace(&mut self.fuel_left, left).saturating_sub(left)
+        let left = self.fuel.get(self.fibers.store()).i64().unwrap_or(0);
+        let used = std::mem::replace(&mut self.fuel_left, left).abs_diff(left);
+        if left < 0 {
+            self.fuel_left = FUEL_PER_TURN;
+            // Fails only for a global of another type, and `new` has set this one.
+            let _ = self.fuel.set(self.fibers.store(), Val::I64(FUEL_PER_TURN));
+        }
+        used
     }
 
     fn stack(&mut self) -> u32 {

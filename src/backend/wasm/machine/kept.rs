@@ -15,7 +15,7 @@ use wasmtime::{Result, bail};
 
 use super::{
     instance::{Instance, Pages},
-    turns::{Task, fuel_per_turn},
+    turns::Task,
 };
 use crate::{
     Limits,
@@ -129,12 +129,7 @@ impl Interpreter {
             Body::Asleep(pages) => Ok(pages.clone()),
             Body::Awake(instance) => {
                 let unlimited = Arc::new(MemoryBudget::new(u64::MAX));
-                let mut new = Instance::new(
-                    &self.runtime,
-                    instance.program,
-                    unlimited,
-                    fuel_per_turn(u64::MAX),
-                )?;
+                let mut new = Instance::new(&self.runtime, instance.program, unlimited)?;
                 Ok(Arc::new(instance.pages_unlike(&mut new)))
             }
         }

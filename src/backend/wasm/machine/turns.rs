@@ -13,13 +13,6 @@ use crate::backend::wasm::kernel::{
     abi::{Errno, signal},
 };
 
-/// A fraction of a millisecond of work: how often a guest that makes no calls can be stopped.
-const FUEL_PER_TURN: u64 = 500_000;
-
-pub(super) fn fuel_per_turn(fuel: u64) -> u64 {
-    FUEL_PER_TURN.min(fuel).max(1)
-}
-
 /// A thread, as the scheduler sees it.
 pub(super) struct Task {
     pub pid: Pid,
@@ -224,12 +217,7 @@ impl Machine {
     }
 
     pub(super) fn new_instance(&self, program: usize) -> Result<Instance> {
-        Instance::new(
-            &self.runtime,
-            program,
-            self.memory.clone(),
-            fuel_per_turn(self.fuel),
-        )
+        Instance::new(&self.runtime, program, self.memory.clone())
     }
 
     pub(super) fn add_process(&mut self, pid: Pid, instance: Instance) {

@@ -7,12 +7,13 @@
 mod routines;
 
 use wasm_encoder::{CodeSection, Encode, InstructionSink, Module, RawSection, ValType};
-use wasmparser::{FunctionBody, Operator, Parser, Payload, SectionLimited, TypeRef};
+use wasmparser::{FunctionBody, Operator, Parser, Payload, TypeRef};
 use wasmtime::Result;
 
 use self::routines::{STEP_BYTES, copy, fill};
+use super::extended;
 
-pub fn with_own_bulk_routines(program: &[u8]) -> Result<Vec<u8>> {
+pub fn with_own_routines(program: &[u8]) -> Result<Vec<u8>> {
     let (mut module, mut code) = (Module::new(), CodeSection::new());
     let (mut new_type, mut functions, mut bodies) = (0, 0, 0);
     for payload in Parser::new(0).parse_all(program) {
@@ -53,15 +54,6 @@ pub fn with_own_bulk_routines(program: &[u8]) -> Result<Vec<u8>> {
         module.section(&RawSection { id, data: &data });
     }
     Ok(module.finish())
-}
-
-/// A section's content with more entries at its end.
-fn extended<T>(program: &[u8], section: &SectionLimited<T>, entries: &[&[u8]]) -> Vec<u8> {
-    let mut data = Vec::new();
-    (section.count() as usize + entries.len()).encode(&mut data);
-    data.extend(&program[section.original_position()..section.range().end]);
-    data.extend(entries.concat());
-    data
 }
 
 fn rewritten(program: &[u8], body: &FunctionBody, [copy, fill]: [u32; 2]) -> Result<Vec<u8>> {

@@ -1,0 +1,51 @@
+/* The commonest case of allocating and of freeing, small enough to inline. All else, and everything while a hook
+ * such as tracemalloc's is set, goes the usual way. */
+#define PyObject_Malloc hooked_object_malloc
+#define PyObject_Free hooked_object_free
+#define PyMem_Malloc hooked_mem_malloc
+#define PyMem_Free hooked_mem_free
+#include "Objects/obmalloc.c"
+#undef PyObject_Malloc
+#undef PyObject_Free
+#undef PyMem_Malloc
+#undef PyMem_Free
+
+/* A block from a pool that does not become full. */
+static inline void *take(size_t size)
+{
+	if (size - 1 >= SMALL_REQUEST_THRESHOLD) return NULL;
+	OMState *state = get_state();
+	poolp pool = usedpools[2 * ((size - 1) >> ALIGNMENT_SHIFT)];
+	if (pool == pool->nextpool) return NULL;
+	pymem_block *block = pool->freeblock, *next = *(pymem_block **)block;
+	if (!next) return NULL;
+	pool->freeblock = next;
+	pool->ref.count++;
+	return block;
+}
+
+/* To a pool that was not full and does not become empty. */
+static inline int give_back(void *block)
+{
+	poolp pool = POOL_ADDR(block);
+	if (!block || !address_in_range(get_state(), block, pool) || !pool->freeblock || pool->ref.count == 1) return 0;
+	*(pymem_block **)block = pool->freeblock;
+	pool->freeblock = block;
+	pool->ref.count--;
+	return 1;
+}
+
+#define DIRECT(domain, allocate, release, hooked_allocate, hooked_release) \
+	void *allocate(size_t size) \
+	{ \
+		void *block = LIKELY(domain.malloc == _PyObject_Malloc) ? take(size) : NULL; \
+		if (LIKELY(block != NULL)) return block; \
+		[[clang::noinline]] return hooked_allocate(size); \
+	} \
+	void release(void *block) \
+	{ \
+		if (LIKELY(domain.free == _PyObject_Free && give_back(block))) return; \
+		[[clang::noinline]] hooked_release(block); \
+	}
+DIRECT(_PyObject, PyObject_Malloc, PyObject_Free, hooked_object_malloc, hooked_object_free)
+DIRECT(_PyMem, PyMem_Malloc, PyMem_Free, hooked_mem_malloc, hooked_mem_free)
