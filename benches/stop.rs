@@ -15,13 +15,14 @@ const PROMISE: Duration = Duration::from_millis(50);
 
 /// Each prints once it is about to stall.
 #[rustfmt::skip]
-const STALLS: [(&str, Language, &str); 12] = [
+const STALLS: [(&str, Language, &str); 13] = [
     ("spinning", Python, "print()\nwhile True: pass"),
     ("sleeping", Python, "import time; print(); time.sleep(60)"),
     ("reading a pipe", Python, "import os; print(); os.read(os.pipe()[0], 1)"),
     ("one huge integer operation", Python, "print(); pow(3, 10**9)"),
     ("filling 400 MiB", Python, "print()\nwhile True: b'x' * (400 << 20)"),
     ("copying 200 MiB", Python, "data = bytes(200 << 20); print()\nwhile True: bytearray(data)"),
+    ("touching fresh pages", Python, "import mmap; pages = mmap.mmap(-1, 450 << 20); print(); pages[::4096] = bytes(450 << 8)\nwhile True: pass"),
     ("forking a shell that holds 50 MB", Bash, "printf -v big '%50000000s'; echo; while :; do (:); done"),
     ("64 spinning processes", Bash, "for _ in {1..64}; do (sleep 0.05; while :; do :; done) & done; echo; wait"),
     ("flooding the output", Python, "while True: print('x' * 10_000_000)"),

@@ -60,7 +60,9 @@ class Benchmark:
         self.report.goal("`print(1)`: as fast as eryx at its best", best_eryx / ours, at_least=2)
         self.report.goal("`print(1)`: as fast as Monty", times["Monty"].median / ours, at_least=1)
         if WARM_CONTAINER in times:
-            self.report.goal("`print(1)`: as fast as a warm container", times[WARM_CONTAINER].median / ours, at_least=100)
+            self.report.goal(
+                "`print(1)`: as fast as a warm container", times[WARM_CONTAINER].median / ours, at_least=100
+            )
 
     def typical(self) -> None:
         code, title = workloads.TYPICAL, "A typical block, with eight imports"
@@ -70,13 +72,16 @@ class Benchmark:
 
     def compute(self) -> None:
         entrants = {name: self.pythons[name] for name in (NATIVE, OURS, ERYX)}
+        # Each one's start is taken off, since native Python's would otherwise flatter the others.
+        start = race("print(1)", "1", entrants, rounds=3)
         rows, ratios = [], dict[str, list[float]]({OURS: [], ERYX: []})
         for kernel in workloads.KERNELS:
             code = kernel.read_text()
-            times = race(code, self.native_python(code), entrants, rounds=5, seconds_per_turn=0)
+            times = race(code, self.native_python(code), entrants, rounds=9, seconds_per_turn=0)
+            work = {name: times[name].median - start[name].median for name in entrants}
             for name, values in ratios.items():
-                values.append(times[name].median / times[NATIVE].median)
-            rows.append([kernel.stem, duration(times[NATIVE].median), *(f"{it[-1]:.2f}" for it in ratios.values())])
+                values.append(work[name] / work[NATIVE])
+            rows.append([kernel.stem, duration(work[NATIVE]), *(f"{it[-1]:.2f}" for it in ratios.values())])
         ours, eryx = map(statistics.geometric_mean, ratios.values())
         rows.append(["geometric mean", "", f"{ours:.2f}", f"{eryx:.2f}"])
         self.report.table("Compute", ["Kernel", "Native", "fumehood ÷ native", "eryx ÷ native"], rows)
@@ -167,8 +172,9 @@ class Benchmark:
 def machine() -> str:
     model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     bash = process("bash", "-c")("echo ${BASH_VERSION%(*}").strip()
+    linux = platform.release().split("-")[0]
     return (
-        f"{os.cpu_count()} cores ({model[0] if model else platform.machine()}), Linux {platform.release().split('-')[0]}; "
+        f"{os.cpu_count()} cores ({model[0] if model else platform.machine()}), Linux {linux}; "
         f"CPython {platform.python_version()}, bash {bash}, eryx {version('pyeryx')}, "
         f"Monty {version('pydantic-monty')}, AutoGen {version('autogen-ext')}."
     )

@@ -22,7 +22,9 @@ class Report:
     sections: list[str] = field(default_factory=list)
     charted: dict[str, dict[str, Times]] = field(default_factory=dict)
 
-    def goal(self, what: str, value: float, *, at_least: float = 0, at_most: float = float("inf"), unit: str = "times") -> None:
+    def goal(
+        self, what: str, value: float, *, at_least: float = 0, at_most: float = float("inf"), unit: str = "times"
+    ) -> None:
         bound = f"at least {at_least:g}" if at_least else f"at most {at_most:g}"
         verdict = "met" if at_least <= value <= at_most else "**short**"
         self.goals.append(f"| {what} | {bound} | {float(f'{value:.3g}'):g} {unit} | {verdict} |")

@@ -33,7 +33,12 @@ def make(guests: list[Recipe]) -> Path:
 def _components(guests: list[Recipe]) -> bytes:
     used = {source.name: source for guest in guests for recipe in guest.closure() for source in recipe.sources}
     listed = [
-        {"name": name, "version": source.fields["version"], "license": source.fields["license"], "sha256": source.hashes}
+        {
+            "name": name,
+            "version": source.fields["version"],
+            "license": source.fields["license"],
+            "sha256": source.hashes,
+        }
         for name, source in sorted(used.items())
         if "build_only" not in source.fields
     ]

@@ -5,7 +5,9 @@
 # guest: shell 30
 # shellcheck disable=SC2154 # The builder sets DEP_*.
 
-wasm-link coreutils 1024 plain "$DEP_coreutils_objects/coreutils.o"
+# Its long double arithmetic goes to the shim's, under names of the same length.
+sed -E 's/__(add|sub|mul|div)tf3/__\1x87/g' "$DEP_coreutils_objects/coreutils.o" >coreutils.o
+wasm-link coreutils 1024 plain coreutils.o
 wasm-link split 256 asyncify "$DEP_coreutils_objects/split.o"
 wasm-cc -O2 -c "$RUNTIMES/tools/timer.c"
 wasm-link timeout 256 asyncify "$DEP_coreutils_objects/timeout.o" timer.o

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Our C shim, which stands between musl and the host.
+# sources: musl
 # needs: toolchain musl
 # files: shim/include shim/src shim/stacks toolchain/wasm-link
 # shellcheck disable=SC2154 # The builder sets DEP_*.
@@ -24,6 +25,7 @@ cp -R "$internal/include" "$OUT/musl/src"
 ln -s "$DEP_musl/include" "$OUT/musl/include"
 
 find "$RUNTIMES/shim/src" -name '*.c' -print0 | sort -z | xargs -0 "$OUT/bin/shim-cc" -c
+"$OUT/bin/shim-cc" -c -w -Dgetenv=__shim_time_zone musl/src/time/__tz.c
 wasm-ld -r ./*.o -o "$OUT/shim.o"
 for kind in plain asyncify; do
     "$OUT/bin/shim-cc" -c "$RUNTIMES/shim/stacks/$kind.c" -o "$OUT/$kind.o"

@@ -8,7 +8,7 @@ from pathlib import Path
 from . import Sandbox, Tally
 
 REQUIRED = "os io pathlib shutil tempfile subprocess json re datetime sqlite3"
-OTHERS = "threading signal fcntl mmap select time hashlib"
+OTHERS = "threading signal fcntl mmap select time"
 PARTS = [f"test_{name}" for name in f"{REQUIRED} {OTHERS}".split()]
 
 

@@ -138,7 +138,7 @@ pub(super) struct Settings {
     /// Wall-clock time for each block [default: 60s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     timeout: Option<Duration>,
-    /// WebAssembly instructions for each block [default: more than the timeout allows]
+    /// Work for each block, in about WebAssembly instructions [default: more than the timeout allows]
     #[arg(long, value_name = "N")]
     fuel: Option<u64>,
     /// Memory for each block [default: 512MiB]

@@ -208,7 +208,7 @@ fn explain(end: &End, limits: &Limits) -> (Status, Option<String>) {
         End::OutOfFuel => (
             Status::OutOfFuel,
             format!(
-                "The block was stopped after using all its fuel ({} instructions). Look for an endless loop, or do less in one block.",
+                "The block was stopped after using all its fuel ({} units). Look for an endless loop, or do less in one block.",
                 limits.fuel_budget()
             ),
         ),

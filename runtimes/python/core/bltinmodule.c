@@ -31,14 +31,15 @@ static PyObject *add_the_rest(PyObject *module, PyObject *iterator, PyObject *to
 
 static PyObject *wide_sum(PyObject *module, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords)
 {
-	PyObject *items = count == 1 && !keywords ? arguments[0] : Py_None;
+	long long sum = 0;
+	int is_plain = !keywords && (count == 1 || (count == 2 && PyLong_CheckExact(arguments[1]) && add_to(&sum, arguments[1])));
+	PyObject *items = is_plain ? arguments[0] : Py_None;
 	/* Only where asking the iterator for itself, as CPython's own will, cannot be seen. */
 	if (!PyRange_Check(items) && !PyList_CheckExact(items) && !PyTuple_CheckExact(items) &&
 	    Py_TYPE(items)->tp_iter != PyObject_SelfIter)
 		return builtin_sum(module, arguments, count, keywords);
 	PyObject *iterator = PyObject_GetIter(items), *item;
 	if (!iterator) return NULL;
-	long long sum = 0;
 	while ((item = PyIter_Next(iterator)) && add_to(&sum, item)) Py_DECREF(item);
 	PyObject *total = PyErr_Occurred() ? NULL : PyLong_FromLongLong(sum);
 	if (total && item) total = add_the_rest(module, iterator, total, item);

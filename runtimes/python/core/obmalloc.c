@@ -49,3 +49,24 @@ static inline int give_back(void *block)
 	}
 DIRECT(_PyObject, PyObject_Malloc, PyObject_Free, hooked_object_malloc, hooked_object_free)
 DIRECT(_PyMem, PyMem_Malloc, PyMem_Free, hooked_mem_malloc, hooked_mem_free)
+
+#define LONG_RUN 2048
+
+/* New objects would otherwise go into gaps all over the snapshot, and each would cost the copy of a page. */
+void fill_gaps(void)
+{
+	OMState *state = get_state();
+	while (usable_arenas && (usable_arenas->freepools || usable_arenas->nextarena))
+		if (!pymalloc_alloc(state, NULL, SMALL_REQUEST_THRESHOLD)) return;
+	for (uint size = 0; size < NB_SMALL_SIZE_CLASSES; size++)
+		while (usedpools[2 * size] != usedpools[2 * size]->nextpool) pymalloc_alloc(state, NULL, INDEX2SIZE(size));
+
+	/* malloc uses its smallest gaps first, so a long run of neighbours means that only large ones are left. */
+	static char *volatile last;
+	for (int run = 0; run < LONG_RUN;) {
+		char *block = malloc(1);
+		if (!block) return;
+		run = (uintptr_t)block - (uintptr_t)last <= 32 ? run + 1 : 0;
+		last = block;
+	}
+}

@@ -17,7 +17,10 @@ _Noreturn void run_notebook(void);
 int resume_snapshot(int argc, char **argv);
 
 Py_hash_t wide_tuple_hash(PyObject *tuple);
+
+/* In ../core. */
 void use_wide_sum(void);
+void fill_gaps(void);
 
 PyObject *PyInit__fumehood_native(void);
 PyObject *PyInit__fumehood_kdf(void);

@@ -3,6 +3,9 @@
 
 #include "pycore_object.h"
 
+/* A range holds its start, stop, step and length, in that order. */
+#define RANGE_LENGTH 3
+
 /* Stands in for importlib's _find_and_load; being C, it adds no line to a failed import's traceback. */
 static PyObject *find_and_load(PyObject *parts, PyObject *const *args, Py_ssize_t count)
 {
@@ -34,6 +37,14 @@ static PyObject *make_immortal(PyObject *module, PyObject *object)
 	Py_RETURN_NONE;
 }
 
+/* len(), also of a range with more items than 31 bits can count. */
+static PyObject *length(PyObject *module, PyObject *object)
+{
+	if (PyRange_Check(object)) return Py_NewRef(((PyObject **)(object + 1))[RANGE_LENGTH]);
+	Py_ssize_t count = PyObject_Size(object);
+	return count < 0 ? NULL : PyLong_FromSsize_t(count);
+}
+
 /* A call about a host tool. Other threads and signal handlers run while it waits. */
 static PyObject *call_host(PyObject *module, PyObject *args)
 {
@@ -53,6 +64,7 @@ static PyObject *call_host(PyObject *module, PyObject *args)
 static PyMethodDef methods[] = {
 	{"call_host", call_host, METH_VARARGS},
 	{"revealing_importer", revealing_importer, METH_VARARGS},
+	{"length", length, METH_O},
 	{"make_immortal", make_immortal, METH_O},
 	{NULL},
 };

@@ -33,6 +33,7 @@ void make_snapshot(void)
 	check(resume = PyObject_GetAttrString(snapshot_module, "resume"));
 	check(environment = PyObject_GetAttrString(snapshot_module, "environ"));
 	check(PyObject_CallMethod(snapshot_module, "prepare", NULL));
+	fill_gaps();
 	__host_call(HOST_SNAPSHOT, 0, 0, 0, 0, 0, 0);
 	_exit(1);
 }

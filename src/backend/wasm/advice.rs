@@ -74,6 +74,13 @@ fn advice_for(line: &str) -> Option<(String, bool)> {
             false,
         ));
     }
+    // A syntax error quotes its line.
+    if ["    !pip ", "    %pip ", "    %matplotlib"]
+        .iter()
+        .any(|it| line.starts_with(it))
+    {
+        return Some(("Blocks are plain Python, with no `!` or `%` commands: remove the line, or use a shell block.".into(), true));
+    }
     if let Some((_, name)) = line.split_once(": No module named ") {
         return Some((
             missing_module(plain_name(name.split(';').next()?.trim_matches('\''))?),

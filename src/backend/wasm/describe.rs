@@ -23,7 +23,7 @@ pub fn describe(image: &Image, components: &[Component], limits: &Limits) -> Str
         .collect();
     let missing = text("/usr/share/fumehood/missing-modules").unwrap_or_default();
     format!(
-        "Blocks run on 32-bit Linux with Python {python}{bash}.\n\
+        "Blocks run on 32-bit Linux (sys.maxsize is 2**31 - 1) with Python {python}{bash}.\n\
          Python has its standard library (except {missing}). A block cannot install packages.\n\
          Commands: {commands}.\n\
          There is no network and standard input is empty. Write only in /workspace (the current directory), /tmp and $HOME. \

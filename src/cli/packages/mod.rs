@@ -30,12 +30,18 @@ pub(super) enum PackagesCommand {
 
 pub(super) fn run(command: PackagesCommand) -> anyhow::Result<u8> {
     let PackagesCommand::Add { names, to } = command;
+    let is_new = !to.exists();
+    let added = add(names, &to);
+    if added.is_err() && is_new {
+        // This removes only an empty directory.
+        let _ = fs::remove_dir(&to);
+    }
     for Package {
         name,
         version,
         sha256,
         ..
-    } in add(names, &to)?.packages
+    } in added?.packages
     {
         let line = format!("{name} {version} sha256:{sha256}");
         writeln!(io::stdout(), "{}", visible(&line))?;

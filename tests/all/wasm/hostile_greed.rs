@@ -232,3 +232,20 @@ async fn g10_a_tree_with_too_many_links_for_one_rename_is_still_moved() {
         ";
     python_prints(code, "300 here []\n").await;
 }
+
+#[tokio::test]
+async fn a_program_with_no_memory_to_start_in_is_killed_and_the_model_is_told() {
+    let code = "
+        import subprocess
+        try:
+            hoard = []
+            while True: hoard.append(bytes(1 << 20))
+        except MemoryError: del hoard
+        print(subprocess.run(['python3', '-c', '']).returncode)
+        ";
+    let outcome = Sandbox::with_limits(|it| it.memory = 64 * MIB)
+        .python(code)
+        .await;
+    assert_eq!(outcome.stdout, "-9\n");
+    assert!(outcome.output.contains("no memory left to start it"));
+}

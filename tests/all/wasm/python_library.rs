@@ -143,3 +143,57 @@ async fn a_cold_interpreter_has_the_same_additions() {
     "#;
     python_prints(code, "ea6c014d\n").await;
 }
+
+#[tokio::test]
+async fn sum_is_exact_past_32_and_64_bits_and_with_any_mixture() {
+    python_prints(
+        "
+        class Word:
+            def __radd__(self, other): return f'{other}w'
+        print(sum(range(10**6)), sum([2**62, 2**62, 2**70, True]), sum(iter([])), sum([2**40, 0.5, 1]))
+        print(sum([0.1] * 10), sum([1, Word(), 'x']), sum([[1], [2]], []))
+        try: sum(1 // n for n in (1, 0))
+        except ZeroDivisionError: print('raised')
+        ",
+        "
+        499999500000 1189814992754266079233 0 1099511627777.5
+        1.0 1wx [1, 2]
+        raised
+        ",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn tracemalloc_sees_small_objects_come_and_go() {
+    python_prints(
+        "
+        import tracemalloc
+        tracemalloc.start()
+        numbers = [n << 10 for n in range(50_000)]
+        held = tracemalloc.get_traced_memory()[0]
+        del numbers
+        print(held > 50_000 * 16, tracemalloc.get_traced_memory()[0] < held / 10)
+        ",
+        "True True\n",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn last_digits_are_those_of_glibc() {
+    python_prints(
+        "from math import *; print(sin(18), cos(pi / 2), tan(pi / 4), sin(1e22), sin(-0.0), log10(40), log10(1000))",
+        "-0.750987246771676 6.123233995736766e-17 0.9999999999999999 -0.8522008497671888 -0.0 1.6020599913279625 3.0\n",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn random_draws_from_a_range_longer_than_a_pointer_counts() {
+    python_prints(
+        "import random; random.seed(1); print(random.sample(range(10**10), 2), random.choice(range(10**9, 10**10)))",
+        "[9167024629, 3280387012] 2095513148\n",
+    )
+    .await;
+}

@@ -256,3 +256,11 @@ async fn more_sessions_can_be_idle_than_the_pool_has_slots() {
         assert_prints(&session.run(python("n")).await.unwrap(), &format!("{n}\n"));
     }
 }
+
+#[tokio::test]
+async fn a_task_made_before_any_await_can_be_awaited_later() {
+    let mut sandbox = stateful(|_| {});
+    let start = "import asyncio, warnings\nwarnings.simplefilter('ignore')\ntask = asyncio.ensure_future(asyncio.sleep(0, 7))";
+    assert_prints(&sandbox.python(start).await, "");
+    assert_prints(&sandbox.python("await task").await, "7\n");
+}

@@ -204,3 +204,50 @@ async fn an_unknown_flag_is_an_error() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn grep_reads_a_pipe_to_its_end_when_its_output_is_thrown_away() {
+    bash_prints(
+        "set -o pipefail; seq 99999 | grep 7 >/dev/null; echo $?",
+        "0\n",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_zone_with_no_rule_has_summer_time_only_in_summer() {
+    bash_prints(
+        "for TZ in EST5EDT AAA5BBB; do date -d 2024-01-15 +%z; date -d 2024-07-15 +%z; done | xargs",
+        "-0500 -0400 -0500 -0400\n",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn decimals_are_read_exactly_whatever_their_form() {
+    let numbers = "0.1 -0.3 7. .5 123456789012345 0.000000000000001 9007199254740993 1.7976931348623157e308 2.5e-3 -0";
+    let expected =
+        format!("python3 -c 'for word in \"{numbers}\".split(): print(\"%.17g\" % float(word))'");
+    let code = format!(
+        "diff <({expected}) <(printf '%s\\n' {numbers} | awk '{{ printf \"%.17g\\n\", $1 }}') && awk 'BEGIN {{ print \"1.5.2\" + \"3x\" }}'"
+    );
+    bash_prints(&code, "4.5\n").await;
+}
+
+#[tokio::test]
+async fn ties_round_as_on_x86() {
+    bash_prints(
+        "printf '%.2f ' 3.105 4.115 1.155; env printf '%.1f ' 0.15 0.45; numfmt --from=si 16.1K 8.3G | xargs",
+        "3.11 4.11 1.15 0.2 0.4 16100 8300000000\n",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn awk_edits_in_place() {
+    bash_prints(
+        "echo 'a straße' >f; chmod 640 f; awk -i inplace '{ print toupper($2) }' f; stat -c %a f; cat f; ls",
+        "640\nSTRAßE\nf\n",
+    )
+    .await;
+}

@@ -91,8 +91,16 @@ def _evaluate(code: CodeType, names: dict[str, object]) -> object:
 def _complete(coroutine: Coroutine[object, object, object]) -> object:
     """One loop serves every block, so that tasks and queues outlive the block that made them."""
     import asyncio
+    import warnings
 
     global _loop
+    if _loop is None:
+        # A block may have asked for the loop, and given it tasks, before any awaited.
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                _loop = asyncio.get_event_loop()
+            except RuntimeError:
+                _loop = None
     if _loop is None or _loop.is_closed():
         _loop = asyncio.new_event_loop()
     asyncio.set_event_loop(_loop)

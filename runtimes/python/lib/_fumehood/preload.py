@@ -4,12 +4,12 @@ So sys.modules holds what it would on Linux, and a file in the work directory st
 standard module of the same name.
 """
 
+import _frozen_importlib
 import builtins
 import posix
 import sys
 from types import ModuleType
 
-import _frozen_importlib
 import _fumehood_native
 
 MODULES = """
@@ -43,6 +43,8 @@ def load_and_hide(extras: list[str]) -> None:
     at_start = loaded[: loaded.index("_fumehood")]
     imports = _import_all(extras)
     sys.modules["atexit"].unregister(sys.modules["logging"].shutdown)
+    # For random.sample(range(10**10), 2) and the like.
+    vars(sys.modules["random"])["len"] = _fumehood_native.length
     _modules.update({name: sys.modules.pop(name) for name in list(sys.modules) if name not in at_start})
     for name in filter(_is_planted, _modules):
         package = name
@@ -189,9 +191,13 @@ def _refresh_random(random: ModuleType) -> None:
         random.Random.seed(generator)
 
 
+def _refresh_threading(threading: ModuleType) -> None:
+    threading.main_thread()._set_native_id()
+
+
 # State that a module takes from its process as it loads.
 _REFRESH = {
     "logging": _refresh_logging,
     "random": _refresh_random,
-    "threading": lambda threading: threading.main_thread()._set_native_id(),
+    "threading": _refresh_threading,
 }

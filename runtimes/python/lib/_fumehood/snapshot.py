@@ -18,6 +18,8 @@ _FILE_TYPES = frozenset({io.FileIO, io.BufferedWriter, io.BufferedRandom, io.Tex
 _Streams = tuple[io.TextIOWrapper | None, ...]
 
 _ready_streams: dict[int, _Streams] = {}
+# What each process replaces. Freeing it there would take time.
+_replaced: list[object] = []
 _main_globals: dict[str, object] = {}
 _last_startup_module = ""
 
@@ -27,6 +29,7 @@ def prepare() -> None:
     global _last_startup_module
     preload.load_and_hide(environ.get(b"FUMEHOOD_PRELOAD", b"").decode().split())
     _main_globals.update(vars(sys.modules["__main__"]))
+    _replaced.extend([sys.stdin, sys.stdout, sys.stderr, sys.argv, sys.orig_argv, sys.modules["__main__"]])
     _last_startup_module = next(reversed(sys.modules))
     for unbuffered in (0, 1):
         _ready_streams[unbuffered] = _open_streams(unbuffered)

@@ -35,7 +35,8 @@ def install(arguments: list[str]) -> int:
     if not wanted and not options.requirement:
         return fail("You must give at least one requirement to install")
     problems = []
-    for requirement in wanted:
+    # Many scripts begin by upgrading pip itself.
+    for requirement in (it for it in wanted if it != "pip"):
         try:
             found = check(requirement)
         except Unmet as problem:

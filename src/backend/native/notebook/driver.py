@@ -40,6 +40,7 @@ BINARY_TYPES = ("image/png", "image/jpeg")
 MEDIA_TYPES = (*BINARY_TYPES, "image/svg+xml", "text/html", "text/markdown", "text/latex", "application/json")
 CONNECTION_FILE = "connection.json"
 CHUNK = 64 << 10
+MOST_CHUNKS_IN_A_PIPE = 1024
 LOOK_EVERY_MS = 10
 
 
@@ -72,13 +73,15 @@ def wake_on_signals() -> None:
 
 
 def be_kernel() -> None:
-    kernelapp.IOPubThread = Broadcaster
+    vars(kernelapp)["IOPubThread"] = Broadcaster
     config = Config()
     config.HistoryManager.enabled = False
     config.InteractiveShell.colors = "nocolor"
     config.InteractiveShell.xmode = "Plain"
     # With no stream class, output goes straight to the pipes, in order with that of child processes.
-    app = Application.instance(config=config, connection_file=os.path.abspath(CONNECTION_FILE), outstream_class=None)
+    app: Any = Application.instance(
+        config=config, connection_file=os.path.abspath(CONNECTION_FILE), outstream_class=None
+    )
     app.initialize([])
     app.shell.display_pub.register_hook(print_text)
     app.shell.displayhook.register_hook(print_text)
@@ -159,7 +162,10 @@ class Driver:
             code = self.run_cell() if "code" in self.request else self.run_command()
             self.signal_kernel(signal.SIGSTOP)
             self.end_others()
-            self.forward_output()
+            # A block can enlarge a pipe, but only so far.
+            for _ in range(MOST_CHUNKS_IN_A_PIPE):
+                if not self.forward_output():
+                    break
             send("died" if self.kernel_has_ended() else "done", b"%d" % code)
 
     def read_requests(self) -> None:
@@ -175,10 +181,14 @@ class Driver:
         self.forward_output()
         return self.unread.startswith(b"\n")
 
-    def forward_output(self) -> None:
+    def forward_output(self) -> bool:
+        """Returns whether there was any."""
+        found = False
         for pipe, kind in self.pipes.items():
             with contextlib.suppress(BlockingIOError):
                 send(kind, os.read(pipe, CHUNK))
+                found = True
+        return found
 
     def run_command(self) -> int:
         self.poller.modify(self.client.iopub_channel.socket, 0)

@@ -12,8 +12,10 @@ use wasmtime::{
 
 /// Processes, and threads, that can be alive at once over all blocks.
 static POOL_SLOTS: AtomicU32 = AtomicU32::new(1024);
-/// As on Linux. Of a thread's stack, only what is used becomes resident.
-const STACK_BYTES: usize = 8 << 20;
+/// Three times Linux's, since the shell's frames are larger here. Only what is used becomes resident.
+const STACK_BYTES: usize = 24 << 20;
+/// Where addresses are scarce.
+const SMALL_STACK_BYTES: usize = 8 << 20;
 /// What our host functions and wasmtime's may need on top.
 const HOST_STACK_BYTES: usize = 512 << 10;
 /// The shim keeps addresses below this.
@@ -53,6 +55,8 @@ fn new_engine() -> Result<Engine> {
     if getrlimit(Resource::As).current.is_some() {
         return Engine::new(
             config
+                .max_wasm_stack(SMALL_STACK_BYTES)
+                .async_stack_size(SMALL_STACK_BYTES + HOST_STACK_BYTES)
                 .memory_reservation(0)
                 .memory_reservation_for_growth(16 << 20)
                 .memory_guard_size(64 << 10),

@@ -24,7 +24,7 @@ pub use self::{
     bundle::{Component, SHA256 as BUNDLE_SHA256, components},
     cache::Access,
     packages::{DIGEST_PATH as PACKAGES_DIGEST_PATH, with_packages},
-    rewrite::FUEL_EXPORT,
+    rewrite::{FUEL_EXPORT, FUEL_FOR_GROWTH},
 };
 use super::{
     ProgressCallback,

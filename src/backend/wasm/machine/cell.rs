@@ -22,7 +22,7 @@ use crate::backend::{
 /// How long an interrupted block has to end by itself, before it goes with the interpreter.
 const PATIENCE: Duration = Duration::from_millis(35);
 /// Its least number of slices for that, so that a busy host does not cost a session its state.
-const LEAST_SLICES: u32 = 25;
+const LEAST_SLICES: u32 = 10;
 
 /// A block that has been sent `SIGINT`.
 pub(super) struct Interruption {

@@ -1,5 +1,7 @@
 //! One process's WebAssembly instance, and the threads in it.
 
+#[cfg(target_os = "linux")]
+mod pages;
 mod reentry;
 
 use std::{
@@ -21,13 +23,16 @@ use super::{
     stacks::{Gauge, Stack},
 };
 use crate::backend::wasm::{
-    engine::{FUEL_EXPORT, Runtime},
+    engine::{FUEL_EXPORT, FUEL_FOR_GROWTH, Runtime},
     kernel::{self, Call, Tid, abi::sys, memory::MemoryBudget},
 };
 
 const PAGE_BYTES: usize = 64 << 10;
 /// A fraction of a millisecond of work: how often a guest that makes no calls can be stopped.
-const FUEL_PER_TURN: i64 = 200_000;
+const FUEL_PER_TURN: i64 = FUEL_FOR_GROWTH.cast_signed() - 1;
+/// The first touch of a page takes a thousand instructions' time and costs no fuel. Where there are many, turns are shorter.
+const LARGE_MEMORY_BYTES: usize = 32 << 20;
+const FUEL_PER_SHORT_TURN: i64 = 25_000;
 /// Clear of what a leaf function keeps below the stack pointer.
 const SIGNAL_STACK_GAP: u32 = 256;
 
@@ -82,6 +87,7 @@ pub struct Instance {
     /// What is left of this turn's. The scheduler holds the block's one budget, and draws on it as each instance reports.
     fuel: Global,
     fuel_left: i64,
+    fuel_burnt: u64,
 }
 
 /// Instantiation runs none of the guest's code, so nothing here waits.
@@ -118,7 +124,7 @@ impl Instance {
         let fuel = instance
             .get_global(&mut store, FUEL_EXPORT)
             .context("no fuel")?;
-        fuel.set(&mut store, Val::I64(FUEL_PER_TURN))?;
+        fuel.set(&mut store, Val::I64(FUEL_PER_SHORT_TURN))?;
         Ok(Self {
             program,
             memory,
@@ -128,7 +134,8 @@ impl Instance {
             start: instance.get_typed_func(&mut store, "_start")?,
             enter: instance.get_typed_func(&mut store, "fumehood_enter")?,
             fuel,
-            fuel_left: FUEL_PER_TURN,
+            fuel_left: FUEL_PER_SHORT_TURN,
+            fuel_burnt: 0,
             fibers: Fibers::new(store),
             gauge: Gauge::new(budget),
             threads: BTreeMap::new(),
@@ -262,10 +269,14 @@ impl Instance {
     pub fn take_fuel_used(&mut self) -> u64 {
         let left = self.fuel.get(self.fibers.store()).i64().unwrap_or(0);
         let used = std::mem::replace(&mut self.fuel_left, left).abs_diff(left);
+        self.fuel_burnt = self.fuel_burnt.saturating_add(used);
         if left < 0 {
-            self.fuel_left = FUEL_PER_TURN;
+            self.fuel_left = match self.memory().len() {
+                ..=LARGE_MEMORY_BYTES => FUEL_PER_TURN,
+                _ => FUEL_PER_SHORT_TURN,
+            };
             // Fails only for a global of another type, and `new` has set this one.
-            let _ = self.fuel.set(self.fibers.store(), Val::I64(FUEL_PER_TURN));
+            let _ = self.fuel.set(self.fibers.store(), Val::I64(self.fuel_left));
         }
         used
     }

@@ -242,6 +242,14 @@ impl Machine {
             Err(error) if self.instances.is_empty() && error.is::<PoolConcurrencyLimitError>() => {
                 self.queue(pid, program);
             }
+            Err(_) if pid != self.first && self.memory.was_refused() => {
+                self.kernel.advise(
+                    "A program was killed because there was no memory left to start it. A process keeps the most \
+                     memory that it ever used, until it ends or the session is restarted."
+                        .into(),
+                );
+                self.kernel.end(pid, Status::Signalled(signal::KILL));
+            }
             Err(error) => self.fail(pid, &error),
         }
     }

@@ -10,7 +10,7 @@ use wasmparser::SectionLimited;
 use wasmtime::Result;
 
 pub use self::{
-    fuel::GAUGE as FUEL_EXPORT,
+    fuel::{GAUGE as FUEL_EXPORT, GROWTH as FUEL_FOR_GROWTH},
     split::{snapshot_module, split},
 };
 

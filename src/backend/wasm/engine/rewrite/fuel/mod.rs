@@ -16,6 +16,7 @@ use wasm_encoder::{
 use wasmparser::{FunctionBody, Parser, Payload, TypeRef};
 use wasmtime::{Result, error::Context};
 
+pub use self::plan::GROWTH;
 use self::plan::{Meter, Plan};
 use super::extended;
 use crate::backend::wasm::kernel::abi::sys;

@@ -4,11 +4,13 @@ use wasmparser::{FunctionBody, Operator};
 use wasmtime::Result;
 
 /// The most that a loop's iteration is charged for itself, and what a checked call is charged.
-pub const STEP: u64 = 32;
+const STEP: u64 = 32;
 /// Code this long with no branch in it is charged in full.
 const LONG_RUN: u64 = 128;
 /// A call is checked if it could run more instructions than this outside any loop or checked call.
 const LARGE_CALL: u64 = 1000;
+/// Growing the memory ends the turn, since a larger memory may need shorter ones.
+pub const GROWTH: u64 = 200_000;
 /// wasmtime copies a constant length up to this without a call.
 const INLINE_BYTES: i32 = 128;
 
@@ -151,7 +153,11 @@ impl Planner<'_> {
                 }
                 Operator::MemoryCopy { .. } | Operator::MemoryFill { .. } if !is_inline_length => {
                     calls += 1;
-                    plan.push((before, Meter::ChargeLength));
+                    plan.extend([(before, Meter::ChargeLength), (after, Meter::Check)]);
+                }
+                Operator::MemoryGrow { .. } => {
+                    calls += 1;
+                    plan.extend([(before, charge(GROWTH)), (after, Meter::Check)]);
                 }
                 _ => {}
             }

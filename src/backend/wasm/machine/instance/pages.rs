@@ -1,0 +1,34 @@
+//! Keeps a pooled slot from filling up with written pages.
+//!
+//! The pool resets a slot by copying every page that was ever written in it, and keeps those pages for the next
+//! instance. After one busy program, each short one in that slot would pay for all that it wrote.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use rustix::mm::{Advice, madvise};
+
+use super::Instance;
+
+/// Some milliseconds of work, beside which faulting the pages in again costs little.
+const BUSY_FUEL: u64 = 10_000_000;
+/// Short programs add up too, if they write different pages.
+const EVERY: u32 = 512;
+
+impl Drop for Instance {
+    #[expect(unsafe_code)]
+    fn drop(&mut self) {
+        static ENDED: AtomicU32 = AtomicU32::new(1);
+        if self.fuel_burnt > BUSY_FUEL || ENDED.fetch_add(1, Relaxed).is_multiple_of(EVERY) {
+            let memory = self.memory();
+            // SAFETY: this is a private mapping, which we hold exclusively and which no guest code will read again.
+            // It goes back to its first content, as the pool is about to make it, so a failure only costs time.
+            let _ = unsafe {
+                madvise(
+                    memory.as_mut_ptr().cast(),
+                    memory.len(),
+                    Advice::LinuxDontNeed,
+                )
+            };
+        }
+    }
+}
