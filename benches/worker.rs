@@ -81,7 +81,7 @@ async fn main() -> Result<(), Failure> {
         eprintln!("This is a part of benches/run.");
         return Ok(());
     };
-    let dispatcher = Config::load(&PathBuf::from(config))?
+    let dispatcher = Config::load(config)?
         .builder(fumehood::ApproveAll)?
         .build()?;
     let mut kept = Vec::new();

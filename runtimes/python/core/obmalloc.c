@@ -56,7 +56,8 @@ DIRECT(_PyMem, PyMem_Malloc, PyMem_Free, hooked_mem_malloc, hooked_mem_free)
 void fill_gaps(void)
 {
 	OMState *state = get_state();
-	while (usable_arenas && (usable_arenas->freepools || usable_arenas->nextarena))
+	/* Ends with a new arena, so that a short script need not clear one. */
+	for (size_t arenas = ntimes_arena_allocated; arenas == ntimes_arena_allocated;)
 		if (!pymalloc_alloc(state, NULL, SMALL_REQUEST_THRESHOLD)) return;
 	for (uint size = 0; size < NB_SMALL_SIZE_CLASSES; size++)
 		while (usedpools[2 * size] != usedpools[2 * size]->nextpool) pymalloc_alloc(state, NULL, INDEX2SIZE(size));

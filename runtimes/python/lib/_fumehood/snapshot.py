@@ -36,6 +36,7 @@ def prepare() -> None:
     environ.clear()
     gc.collect()
     _make_code_immortal()
+    gc.collect()  # Empties the free lists, whose entries lie all over the memory.
     # The collector must never visit, and so copy, the snapshot's pages.
     gc.freeze()
 
@@ -73,7 +74,8 @@ def release_program() -> None:
         names.pop(name, None)
 
     survivors = [ref(module) for module in _take_program_modules()]
-    gc.collect()
+    # A full collection also empties the free lists, which takes time.
+    gc.collect(2 if gc.get_objects(2) else 1)
     for survivor in survivors:
         if (module := survivor()) is not None:
             # As in CPython, a module that something still holds has its names set to None.

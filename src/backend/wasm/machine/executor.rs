@@ -2,6 +2,7 @@
 //! could be woken. The rest move to threads of our own, so that they cannot starve the host's.
 
 use std::{
+    cell::Cell,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Weak},
     time::Instant,
@@ -11,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::{runtime::Handle, sync::oneshot};
 use wasmtime::Result;
 
-use super::{Machine, State};
+use super::{Machine, SLICE, State};
 use crate::backend::End;
 
 /// Stops a block that runs on another thread.
@@ -35,8 +36,9 @@ pub async fn run<T: Send + 'static>(
     mut machine: Machine,
     finish: fn(&mut Machine, End) -> T,
 ) -> Result<T> {
-    // A loop of short blocks must not keep the host's other tasks waiting either.
-    tokio::task::yield_now().await;
+    if is_time_to_yield() {
+        tokio::task::yield_now().await;
+    }
     let mut state = slice(&mut machine);
     if let State::Ended(end) = state {
         return Ok(finish(&mut machine, end));
@@ -68,6 +70,16 @@ pub async fn run<T: Send + 'static>(
     let finished = receiver.await?;
     stop.0 = Weak::new();
     Ok(finished)
+}
+
+/// A loop of short blocks must not keep the host's other tasks waiting, but yielding can cost a thread's waking.
+fn is_time_to_yield() -> bool {
+    thread_local!(static LAST: Cell<Option<Instant>> = const { Cell::new(None) });
+    let is_due = LAST.get().is_none_or(|last| last.elapsed() >= 2 * SLICE);
+    if is_due {
+        LAST.set(Some(Instant::now()));
+    }
+    is_due
 }
 
 /// No guest input is known to panic the kernel; if one does, only its block is lost.
