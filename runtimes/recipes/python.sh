@@ -8,7 +8,8 @@
 
 wasm-cc -O2 -Wall -Werror -DNDEBUG -I"$DEP_cpython/include" -I"$DEP_cpython/include/internal" \
     -I"$DEP_shim/include" -Icpython/Modules -c "$RUNTIMES"/python/src/*.c
-wasm-link python 4096 plain ./*.o "$DEP_python_core"/*.o "$DEP_cpython"/lib/*.a "$DEP_compression"/lib/*.a \
+# The stack must hold as many of the interpreter's frames as CPython's limit on recursion in C allows.
+wasm-link python 8192 plain ./*.o "$DEP_python_core"/*.o "$DEP_cpython"/lib/*.a "$DEP_compression"/lib/*.a \
     "$DEP_sqlite"/lib/*.a "$DEP_python_modules/modules.a" \
     --wrap={Py_FinalizeEx,Py_Exit,PyInit_posix,fork,setlocale,gmtime_r,pthread_attr_init} \
     -- --one-caller-inline-max-function-size=40

@@ -10,7 +10,7 @@
 #include "pycore_pystate.h"
 
 /* As large as the first thread's, in recipes/python.sh. */
-#define DEEP_STACK (4 << 20)
+#define DEEP_STACK (8 << 20)
 
 char *__real_setlocale(int category, const char *name);
 struct tm *__real_gmtime_r(const time_t *seconds, struct tm *time);

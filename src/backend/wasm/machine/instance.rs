@@ -31,7 +31,7 @@ const PAGE_BYTES: usize = 64 << 10;
 /// A fraction of a millisecond of work: how often a guest that makes no calls can be stopped.
 const FUEL_PER_TURN: i64 = FUEL_FOR_GROWTH.cast_signed() - 1;
 /// The first touch of a page takes a thousand instructions' time and costs no fuel. Where there are many, turns are shorter.
-const LARGE_MEMORY_BYTES: usize = 32 << 20;
+const LARGE_MEMORY_BYTES: usize = 40 << 20;
 const FUEL_PER_SHORT_TURN: i64 = 25_000;
 /// Clear of what a leaf function keeps below the stack pointer.
 const SIGNAL_STACK_GAP: u32 = 256;
