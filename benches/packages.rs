@@ -7,7 +7,16 @@ use std::{env, process::Command, time::Instant};
 use fumehood::{ApproveAll, Block, Dispatcher, Language};
 
 const ROUNDS: usize = 15;
-const BLOCK: &str = "import sympy; print(sympy.expand((sympy.Symbol('x') + 1) ** 2))";
+const EXPAND: (&str, &str) = (
+    "sympy.expand((sympy.Symbol('x') + 1) ** 2)",
+    "x**2 + 2*x + 1\n",
+);
+/// What is preloaded, an expression and its value. sympy imports its tensor module when it first adds symbols.
+const CASES: [(&str, (&str, &str)); 3] = [
+    ("sympy", ("sympy.factorint(360)", "{2: 3, 3: 2, 5: 1}\n")),
+    ("sympy", EXPAND),
+    ("sympy,sympy.tensor.tensor", EXPAND),
+];
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -17,36 +26,39 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     };
     let python = env::var("PYTHON").unwrap_or_else(|_| "python3".into());
     let directory = tempfile::tempdir()?;
-    let dispatcher = Dispatcher::builder(ApproveAll)
-        .audit_log(directory.path().join("audit.jsonl"))
-        .packages(packages)
-        .preload(["sympy"])
-        .build()?;
-    dispatcher.session().start().await?;
+    for (preload, (expression, value)) in CASES {
+        let dispatcher = Dispatcher::builder(ApproveAll)
+            .audit_log(directory.path().join("audit.jsonl"))
+            .packages(&packages)
+            .preload(preload.split(','))
+            .build()?;
+        dispatcher.session().start().await?;
 
-    let (mut ours, mut native) = (Vec::new(), Vec::new());
-    for _ in 0..ROUNDS {
-        let started = Instant::now();
-        let mut session = dispatcher.session();
-        let outcome = session.run(Block::new(Language::Python, BLOCK)).await?;
-        session.close().await?;
-        ours.push(started.elapsed());
-        assert_eq!(outcome.output, "x**2 + 2*x + 1\n");
+        let (mut ours, mut native) = (Vec::new(), Vec::new());
+        for _ in 0..ROUNDS {
+            let started = Instant::now();
+            let mut session = dispatcher.session();
+            let code = format!("import sympy; print({expression})");
+            let outcome = session.run(Block::new(Language::Python, code)).await?;
+            session.close().await?;
+            ours.push(started.elapsed());
+            assert_eq!(outcome.output, value);
 
-        let started = Instant::now();
-        let status = Command::new(&python)
-            .args(["-c", "import sympy"])
-            .status()?;
-        native.push(started.elapsed());
-        assert!(status.success());
+            let started = Instant::now();
+            let status = Command::new(&python)
+                .args(["-c", "import sympy"])
+                .status()?;
+            native.push(started.elapsed());
+            assert!(status.success());
+        }
+        let [ours, native] = [ours, native].map(|mut times| {
+            times.sort();
+            times[ROUNDS / 2]
+        });
+        let ratio = native.div_duration_f64(ours);
+        println!(
+            "{expression}, with {preload}: {ours:.1?}, native {native:.1?}; {ratio:.1} times as fast"
+        );
     }
-    let [ours, native] = [ours, native].map(|mut times| {
-        times.sort();
-        times[ROUNDS / 2]
-    });
-    let ratio = native.div_duration_f64(ours);
-    println!(
-        "medians of {ROUNDS}: fumehood {ours:.1?}, native {native:.1?}; {ratio:.1} times as fast"
-    );
     Ok(())
 }

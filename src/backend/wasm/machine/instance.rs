@@ -125,7 +125,7 @@ impl Instance {
             .get_global(&mut store, FUEL_EXPORT)
             .context("no fuel")?;
         fuel.set(&mut store, Val::I64(FUEL_PER_SHORT_TURN))?;
-        Ok(Self {
+        let instance = Self {
             program,
             memory,
             stack_pointer: instance
@@ -141,7 +141,10 @@ impl Instance {
             threads: BTreeMap::new(),
             current: 0,
             word_addresses: [0; 2],
-        })
+        };
+        #[cfg(target_os = "linux")]
+        pages::count_instance();
+        Ok(instance)
     }
 
     pub fn memory(&mut self) -> &mut [u8] {
