@@ -259,10 +259,7 @@ impl Cache {
             .chain_update(self.engine_key.to_le_bytes())
             .chain_update(input)
             .finalize();
-        let key: String = digest[..16]
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect();
+        let key = crate::digest::hex(&digest[..16]);
         if let Some(name) = self
             .names_from(&key)?
             .into_iter()

@@ -92,22 +92,35 @@ impl OutputSink for Transcript {
     }
 }
 
-/// Python's memory once it has started and preloaded its modules, with no session's files in reach.
-fn python_snapshot(runtime: Arc<Runtime>) -> Result<Vec<u8>> {
-    let transcript = Arc::new(Transcript::default());
+/// A machine for a command of our own, with no session's files in reach.
+pub fn sealed_machine(
+    runtime: Arc<Runtime>,
+    command: &str,
+    variables: &[(String, String)],
+    limits: Limits,
+    output: Arc<dyn OutputSink>,
+) -> Result<Machine> {
     let job = Job {
-        command: vec![b"/usr/bin/python3".into(), b"--fumehood-snapshot".into()],
-        environment: sandbox::environment(&[]),
+        command: command.split(' ').map(Into::into).collect(),
+        environment: sandbox::environment(variables),
         fs: FileSystem::new(runtime.image.clone(), None, None),
-        limits: Limits {
-            timeout: Duration::from_secs(600),
-            ..Limits::default()
-        },
+        limits,
         stop_on_violation: true,
-        output: transcript.clone(),
+        output,
         cancel: Default::default(),
     };
-    Machine::new(runtime, job)?
+    Machine::new(runtime, job)
+}
+
+/// Python's memory once it has started and preloaded its modules.
+fn python_snapshot(runtime: Arc<Runtime>) -> Result<Vec<u8>> {
+    let transcript = Arc::new(Transcript::default());
+    let limits = Limits {
+        timeout: Duration::from_secs(600),
+        ..Limits::default()
+    };
+    let command = "/usr/bin/python3 --fumehood-snapshot";
+    sealed_machine(runtime, command, &[], limits, transcript.clone())?
         .run_to_snapshot()
         .map_err(|error| {
             format_err!(

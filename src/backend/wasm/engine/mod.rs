@@ -59,6 +59,21 @@ pub fn unavailable(cause: impl Display) -> BackendError {
     BackendError::Unavailable(format!("the wasm backend cannot run: {cause:#}"))
 }
 
+/// Not one of the host's blocking threads, which its runtime would wait for at shutdown.
+async fn on_own_thread(
+    name: &str,
+    what: &str,
+    work: impl FnOnce() -> Result<Arc<Runtime>> + Send + 'static,
+) -> Result<Arc<Runtime>, BackendError> {
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    let thread = std::thread::Builder::new().name(name.into());
+    thread
+        .spawn(move || _ = sender.send(work()))
+        .map_err(unavailable)?;
+    let stopped = |_| unavailable(format!("{what} stopped unexpectedly"));
+    receiver.await.map_err(stopped)?.map_err(unavailable)
+}
+
 impl Compiled {
     fn open(cache: &Cache, name: &str) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
@@ -100,21 +115,12 @@ impl Runtime {
             return Ok(runtime);
         }
         let directory = directory.to_owned();
-        let (sender, receiver) = tokio::sync::oneshot::channel();
-        // Not one of the host's blocking threads, which its runtime would wait for at shutdown.
-        let thread = std::thread::Builder::new()
-            .name("fumehood-prepare".into())
-            .spawn(move || {
-                let runtime = Self::load_or_compile(&directory, access, progress)
-                    .with_context(|| format!("with compiled code in {}", directory.display()))
-                    .inspect(|runtime| LOADED.lock().push((directory, runtime.clone())));
-                let _ = sender.send(runtime);
-            });
-        thread.map_err(unavailable)?;
-        receiver
-            .await
-            .map_err(|_| unavailable("compiling the guests stopped unexpectedly"))?
-            .map_err(unavailable)
+        on_own_thread("fumehood-prepare", "compiling the guests", move || {
+            Self::load_or_compile(&directory, access, progress)
+                .with_context(|| format!("with compiled code in {}", directory.display()))
+                .inspect(|runtime| LOADED.lock().push((directory, runtime.clone())))
+        })
+        .await
     }
 
     fn load_or_compile(

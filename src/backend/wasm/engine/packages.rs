@@ -15,7 +15,7 @@ use wasmtime::{Result, bail, error::Context, format_err};
 use super::{
     Access, Runtime,
     cache::{Cache, Manifest, VARIANT},
-    compile::PYTHON,
+    compile::{PYTHON, sealed_machine},
     components, rewrite,
 };
 use crate::{
@@ -24,12 +24,8 @@ use crate::{
         BackendError, Extensions, OutputSink, Stream,
         wasm::{
             Progress, ProgressCallback,
-            kernel::{
-                abi::mode,
-                fs::{FileSystem, image::ImageBuilder},
-            },
-            machine::{Job, Machine},
-            sandbox,
+            kernel::{abi::mode, fs::image::ImageBuilder},
+            machine::Machine,
         },
     },
     digest::{sha256, sha256_of_parts},
@@ -52,12 +48,8 @@ pub async fn with_packages(
     progress: Option<ProgressCallback>,
 ) -> Result<Arc<Runtime>, BackendError> {
     let directory = directory.to_owned();
-    let (sender, receiver) = tokio::sync::oneshot::channel();
-    let work = move || _ = sender.send(load_or_make(&base, &directory, &extensions, progress));
-    let thread = std::thread::Builder::new().name("fumehood-packages".into());
-    thread.spawn(work).map_err(super::unavailable)?;
-    let stopped = |_| super::unavailable("preparing the packages stopped unexpectedly");
-    receiver.await.map_err(stopped)?.map_err(super::unavailable)
+    let work = move || load_or_make(&base, &directory, &extensions, progress);
+    super::on_own_thread("fumehood-packages", "preparing the packages", work).await
 }
 
 fn load_or_make(
@@ -104,7 +96,7 @@ fn load_or_make(
     })?;
     report("importing the packages", 3);
     let cold = base.with_image(base.image.under(Runtime::map(&cache, &image)?));
-    let snapshot = rewrite::snapshot_module(&snapshot(&cold, &preload)?);
+    let snapshot = rewrite::snapshot_module(&snapshot(Arc::new(cold), &preload)?);
     let memory = cache.keep(&snapshot, || engine.precompile_module(&snapshot))?;
     let manifest = Manifest {
         image,
@@ -204,36 +196,27 @@ fn field<'a>(rest: &mut &'a [u8]) -> Result<&'a [u8]> {
     Ok(field)
 }
 
-fn snapshot(runtime: &Runtime, preload: &str) -> Result<Vec<u8>> {
+fn snapshot(runtime: Arc<Runtime>, preload: &str) -> Result<Vec<u8>> {
     let variables = [("FUMEHOOD_PRELOAD".to_owned(), preload.to_owned())];
     let command = "/usr/libexec/python-cold --fumehood-snapshot";
-    let runtime = Arc::new(runtime.with_image(runtime.image.clone()));
     let (machine, transcript) = machine(runtime, command, &variables)?;
     let what = format!("Python cannot start with these packages and preload [{preload}]");
     (machine.run_to_snapshot()).map_err(|error| transcript.explain(&what, &error))
 }
 
-/// A machine with no session's files in reach.
 fn machine(
     runtime: Arc<Runtime>,
     command: &str,
     variables: &[(String, String)],
 ) -> Result<(Machine, Arc<Transcript>)> {
     let transcript = Arc::new(Transcript::default());
-    let job = Job {
-        command: command.split(' ').map(Into::into).collect(),
-        environment: sandbox::environment(variables),
-        fs: FileSystem::new(runtime.image.clone(), None, None),
-        limits: Limits {
-            timeout: Duration::from_secs(1800),
-            memory: 1 << 30,
-            ..Limits::default()
-        },
-        stop_on_violation: true,
-        output: transcript.clone(),
-        cancel: Default::default(),
+    let limits = Limits {
+        timeout: Duration::from_secs(1800),
+        memory: 1 << 30,
+        ..Limits::default()
     };
-    Ok((Machine::new(runtime, job)?, transcript))
+    let machine = sealed_machine(runtime, command, variables, limits, transcript.clone())?;
+    Ok((machine, transcript))
 }
 
 #[derive(Default)]

@@ -41,9 +41,9 @@ impl Kernel {
                 self.truncate_open(who, a, join(c, d).saturating_add(join(e, f)), true)?
             }
             FALLOCATE => Err(Errno::OPNOTSUPP)?,
-            // A block's files need not survive the machine, and a sync would stall the host's thread.
             // What Linux says of files that do not support these, and the one error at which all callers fall back.
             SENDFILE | SPLICE => Err(Errno::INVAL)?,
+            // A block's files need not survive the machine, and a sync would stall the host's thread.
             FSYNC | FDATASYNC | FADVISE => self.file(who.pid, a).map(|_| 0)?,
             SYNC | MSYNC => 0,
             PPOLL => self.poll(who, a, b, c, d)?,
