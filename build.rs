@@ -37,10 +37,7 @@ fn embed() -> Result<(), String> {
             path.display()
         ));
     }
-    let digest: String = Sha256::digest(&bundle)
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
+    let digest = hex::encode(Sha256::digest(&bundle));
     let path = path.canonicalize().map_err(unreadable)?;
     println!("cargo::rerun-if-changed={}", path.display());
     println!("cargo::rustc-env=FUMEHOOD_BUNDLE_PATH={}", path.display());

@@ -18,40 +18,33 @@
 //!
 //! The async functions need a tokio runtime with its time and I/O drivers enabled.
 
-mod artifact;
 pub mod audit;
 pub mod backend;
 mod block;
 #[cfg(feature = "cli")]
 pub mod cli;
 pub mod config;
-mod digest;
 mod dispatch;
-mod error;
 mod extension;
 #[cfg(fuzzing)]
 #[path = "../fuzz/mod.rs"]
 mod fuzz;
-mod limits;
 #[cfg(feature = "mcp")]
 mod mcp;
 pub mod text;
-mod units;
-mod workspace;
 
-pub use artifact::Artifact;
 /// For implementing [`Approver`] and [`backend::Backend`].
 pub use async_trait::async_trait;
-pub use backend::Stream;
-pub use block::{Block, Language, Reply};
+pub use block::{Block, Reply};
 pub use config::Config;
 pub use dispatch::{
     Alert, AlertKind, AlertSink, ApproveAll, Approver, ApproverError, Budget, Decider, DeciderKind,
     Decision, Dispatcher, DispatcherBuilder, OnViolation, Outcome, Report, Request, RunOptions,
     Session, SessionOptions, Status, TerminalApprover, approve_with, approve_with_async,
 };
-pub use error::Error;
 pub use extension::{Tool, ToolCall};
-pub use limits::Limits;
+pub use fumehood_types::{Artifact, Error, Language, Limits, Stream};
+use fumehood_types::{artifact, digest, units};
+use fumehood_workspace as workspace;
 pub use tokio_util::sync::CancellationToken;
 pub use workspace::{FileEntry, Workspace};

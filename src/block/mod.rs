@@ -1,13 +1,11 @@
 //! A block of code, and how blocks are found in a model's reply.
 
-mod filename;
-mod language;
 mod reply;
 
 use std::sync::Arc;
 
-pub(crate) use filename::{MAX_NAME_BYTES, relative_name};
-pub use language::Language;
+pub(crate) use fumehood_types::filename::relative_name;
+use fumehood_types::{Language, filename};
 pub use reply::Reply;
 
 use crate::digest::sha256_of_parts;

@@ -259,7 +259,7 @@ impl Cache {
             .chain_update(self.engine_key.to_le_bytes())
             .chain_update(input)
             .finalize();
-        let key = crate::digest::hex(&digest[..16]);
+        let key = hex::encode(&digest[..16]);
         if let Some(name) = self
             .names_from(&key)?
             .into_iter()

@@ -147,7 +147,7 @@ fn sources(listing: &Listing) -> Result<ImageBuilder> {
         };
         layer.add(&[SITE.as_bytes(), b"/", name].concat(), mode, content);
     }
-    let digest = crate::digest::hex(&digest.finalize());
+    let digest = hex::encode(digest.finalize());
     layer.add(DIGEST_PATH, mode::FILE | 0o644, digest.into());
     Ok(layer)
 }

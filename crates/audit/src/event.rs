@@ -1,0 +1,145 @@
+//! What the records say. Fields may be added within a format version, but never changed or removed.
+
+use std::ops::Not;
+
+use serde::Serialize;
+
+use fumehood_types::{Artifact, Language, digest::sha256};
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event<'a> {
+    Intent(Intent<'a>),
+    Result(RunResult<'a>),
+    ToolCall(ToolIntent<'a>),
+    ToolResult(ToolResult<'a>),
+    Alert {
+        session: &'a str,
+        kind: &'a str,
+        message: &'a str,
+    },
+    Upload {
+        session: &'a str,
+        source: Option<&'a str>,
+        name: &'a str,
+        bytes: usize,
+        sha256: &'a str,
+    },
+    Restart {
+        session: &'a str,
+    },
+    Resume {
+        session: &'a str,
+        by: &'a str,
+    },
+    Carry {
+        session: &'a str,
+        from: &'a str,
+        to: &'a str,
+    },
+    Fork {
+        session: &'a str,
+        from: &'a str,
+    },
+    /// The first record after a rotation.
+    Continued {
+        from: &'a str,
+    },
+    /// Stands in for a record whose writer died before finishing it.
+    Recovered {
+        bytes: usize,
+        sha256: &'a str,
+        text: &'a str,
+    },
+}
+
+/// A block and the decision on it, written before anything of it runs.
+#[derive(Debug, Serialize)]
+pub struct Intent<'a> {
+    pub session: &'a str,
+    pub block: u64,
+    pub source: Option<&'a str>,
+    pub backend: &'a str,
+    pub host_execution: bool,
+    pub runtime: Option<&'a str>,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub stateful: bool,
+    pub language: Language,
+    pub filename: Option<&'a str>,
+    pub code: &'a str,
+    pub block_hash: &'a str,
+    pub decision: &'a str,
+    pub decider_kind: &'a str,
+    pub decider: &'a str,
+    pub reason: Option<&'a str>,
+    pub pid: u32,
+    pub timeout_ms: u128,
+}
+
+/// How a block ended.
+#[derive(Debug, Serialize)]
+pub struct RunResult<'a> {
+    pub session: &'a str,
+    pub block: u64,
+    pub backend: &'a str,
+    pub host_execution: bool,
+    pub status: &'a str,
+    pub exit_code: Option<u8>,
+    pub output: &'a str,
+    pub truncated: bool,
+    pub duration_ms: f64,
+    pub fuel_used: u64,
+    pub peak_memory_bytes: u64,
+    pub files: &'a [String],
+    pub violations: &'a [String],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<ArtifactDigest<'a>>,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub state_lost: bool,
+}
+
+/// Enough to recognise an artifact by.
+#[derive(Debug, Serialize)]
+pub struct ArtifactDigest<'a> {
+    media_type: &'a str,
+    bytes: usize,
+    sha256: String,
+}
+
+impl<'a> From<&'a Artifact> for ArtifactDigest<'a> {
+    fn from(artifact: &'a Artifact) -> Self {
+        Self {
+            media_type: &artifact.media_type,
+            bytes: artifact.data.len(),
+            sha256: sha256(&artifact.data),
+        }
+    }
+}
+
+/// A block's call of a host tool and the decision on it, written before the tool runs.
+#[derive(Debug, Serialize)]
+pub struct ToolIntent<'a> {
+    pub session: &'a str,
+    pub block: u64,
+    pub call: u64,
+    pub tool: &'a str,
+    pub arguments: &'a str,
+    pub arguments_sha256: &'a str,
+    pub decision: &'a str,
+    pub decider_kind: &'a str,
+    pub decider: &'a str,
+    pub reason: Option<&'a str>,
+}
+
+/// How an approved call of a host tool ended.
+#[derive(Debug, Serialize)]
+pub struct ToolResult<'a> {
+    pub session: &'a str,
+    pub block: u64,
+    pub call: u64,
+    pub tool: &'a str,
+    pub status: &'a str,
+    pub result: &'a str,
+    pub bytes: usize,
+    pub duration_ms: f64,
+}

@@ -1,0 +1,1 @@
+//! Compiles fumehood's WebAssembly guests and schedules them under wasmtime.

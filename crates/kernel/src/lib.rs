@@ -1,0 +1,1 @@
+//! The Linux-like kernel that serves fumehood's WebAssembly guests.

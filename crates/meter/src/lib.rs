@@ -1,0 +1,1 @@
+//! Makes WebAssembly modules count their work, and verifies that they do.

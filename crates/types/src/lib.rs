@@ -1,0 +1,19 @@
+//! What every layer of fumehood shares: errors, limits, the result of a run, and text from outside.
+//!
+//! This crate is a part of `fumehood`, which exports what is meant for its users.
+
+pub mod artifact;
+pub mod digest;
+mod error;
+pub mod filename;
+mod language;
+mod limits;
+mod run;
+pub mod text;
+pub mod units;
+
+pub use artifact::Artifact;
+pub use error::{BackendError, Error};
+pub use language::Language;
+pub use limits::Limits;
+pub use run::{End, Finished, OutputSink, Stream};

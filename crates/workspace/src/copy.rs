@@ -1,0 +1,157 @@
+//! Copies one session's directories into another's.
+
+use std::{
+    collections::HashMap,
+    io::{self, Read},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use bytesize::ByteSize;
+use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, Permissions};
+
+use super::{Workspace, files::open_regular};
+use fumehood_types::Limits;
+
+/// Where the copy of each regular file is, by the original's device and inode.
+#[derive(Default)]
+pub struct Copies(HashMap<(u64, u64), Place>);
+
+struct Place {
+    root: Arc<Dir>,
+    path: PathBuf,
+}
+
+impl Copies {
+    /// The directory that holds the copy, and its path there.
+    pub fn of(&self, original: (u64, u64)) -> Option<(&Dir, &Path)> {
+        let place = self.0.get(&original)?;
+        Some((&place.root, &place.path))
+    }
+}
+
+impl Workspace {
+    /// Fills `target`, which is new, with copies of the files, directories and links here. No link is followed.
+    ///
+    /// `finish` is called before the copies get their modes, which may not let their owner open them.
+    #[doc(hidden)]
+    pub fn copy_to<T>(
+        &self,
+        target: &Self,
+        limits: &Limits,
+        finish: impl FnOnce(&Copies) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let mut copier = Copier {
+            limits,
+            bytes: 0,
+            copies: Copies::default(),
+            made: Vec::new(),
+        };
+        if let Some(work) = self.existing_dir() {
+            copier.copy_tree(&work, &target.dir()?)?;
+        }
+        let scratch = self.made.lock().scratch.clone();
+        if let Some(scratch) = scratch {
+            copier.copy_tree(&scratch, &target.scratch()?)?;
+        }
+        let result = finish(&copier.copies)?;
+        // Children first.
+        for (place, mode) in copier.made.into_iter().rev() {
+            if let Some(mode) = mode {
+                let permissions = std::fs::Permissions::from_mode(mode & 0o777);
+                place
+                    .root
+                    .set_permissions(place.path, Permissions::from_std(permissions))?;
+            }
+        }
+        Ok(result)
+    }
+}
+
+struct Copier<'a> {
+    limits: &'a Limits,
+    bytes: u64,
+    copies: Copies,
+    /// Every entry so far, with the mode that it is to get.
+    made: Vec<(Place, Option<u32>)>,
+}
+
+impl Copier<'_> {
+    fn copy_tree(&mut self, from: &Dir, to: &Arc<Dir>) -> io::Result<()> {
+        let mut waiting = vec![PathBuf::from(".")];
+        while let Some(parent) = waiting.pop() {
+            for entry in from.read_dir(&parent).map_err(naming(&parent))? {
+                let entry = entry?;
+                let (path, metadata) = (parent.join(entry.file_name()), entry.metadata()?);
+                if metadata.is_dir() {
+                    to.create_dir(&path)?;
+                    waiting.push(path.clone());
+                } else if metadata.is_symlink() {
+                    to.symlink_contents(from.read_link_contents(&path)?, &path)?;
+                } else if metadata.is_file() {
+                    self.copy_file(from, to, &path, &metadata)
+                        .map_err(naming(&path))?;
+                } else {
+                    continue;
+                }
+                let mode = (!metadata.is_symlink()).then(|| metadata.mode());
+                self.made.push((
+                    Place {
+                        root: to.clone(),
+                        path,
+                    },
+                    mode,
+                ));
+                self.check_size()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn copy_file(
+        &mut self,
+        from: &Dir,
+        to: &Arc<Dir>,
+        path: &Path,
+        metadata: &Metadata,
+    ) -> io::Result<()> {
+        let id = (metadata.dev(), metadata.ino());
+        if let Some((root, first)) = self.copies.of(id) {
+            return root.hard_link(first, to, path);
+        }
+        self.bytes = self.bytes.saturating_add(metadata.len());
+        self.check_size()?;
+        let source = open_regular(from, path, OpenOptions::new().read(true))?.into_std();
+        let mut copy = to.create(path)?.into_std();
+        io::copy(&mut source.take(metadata.len()), &mut copy)?;
+        copy.set_modified(metadata.modified()?.into_std())?;
+        self.copies.0.insert(
+            id,
+            Place {
+                root: to.clone(),
+                path: path.into(),
+            },
+        );
+        Ok(())
+    }
+
+    /// The operator's own directory can be far larger than anything that blocks may write.
+    fn check_size(&self) -> io::Result<()> {
+        /// The directories that hold `/tmp` and the like.
+        const OWN_ENTRIES: u64 = 3;
+        let Limits { disk, files, .. } = *self.limits;
+        if self.bytes > disk || self.made.len() as u64 > files.saturating_add(OWN_ENTRIES) {
+            let why = format!(
+                "its files are more than the limit of {} in {files} files",
+                ByteSize(disk)
+            );
+            return Err(io::Error::other(why));
+        }
+        Ok(())
+    }
+}
+
+fn naming(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("at {path:?}: {error}"))
+}
