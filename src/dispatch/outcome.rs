@@ -233,6 +233,7 @@ fn explain(end: &End, limits: &Limits) -> (Status, Option<String>) {
                 ByteSize(limits.memory)
             ),
         ),
+        other => (Status::Crashed, format!("The block ended as {other:?}.")),
     };
     (status, Some(sentence))
 }

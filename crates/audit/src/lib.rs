@@ -1,5 +1,7 @@
 //! The audit log: versioned JSON Lines, each record chained to the one before by SHA-256.
 
+#![allow(missing_docs, reason = "most of what is public here is so only for the other crates")]
+
 mod chain;
 mod event;
 mod reader;

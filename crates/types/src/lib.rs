@@ -2,6 +2,8 @@
 //!
 //! This crate is a part of `fumehood`, which exports what is meant for its users.
 
+#![allow(missing_docs, reason = "most of what is public here is so only for the other crates")]
+
 pub mod artifact;
 pub mod digest;
 mod error;

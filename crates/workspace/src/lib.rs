@@ -1,5 +1,7 @@
 //! A session's directories, held as capabilities and made on first use.
 
+#![allow(missing_docs, reason = "most of what is public here is so only for the other crates")]
+
 mod copy;
 mod files;
 mod protect;

@@ -149,6 +149,7 @@ impl Backend for Local {
             Language::Bash => "bash",
             Language::Sh => "sh",
             Language::PowerShell => "pwsh",
+            _ => return false,
         };
         self.find(program).is_some()
     }

@@ -19,12 +19,7 @@ impl Launch {
         file: Option<&str>,
         scripts: &str,
     ) -> Self {
-        let language = match language {
-            Language::Python => "python",
-            Language::Bash => "bash",
-            Language::Sh => "sh",
-            Language::PowerShell => "powershell",
-        };
+        let language = language.name();
         let stdin = if file.is_some() { "" } else { code };
         let argv = [
             "/bin/sh",

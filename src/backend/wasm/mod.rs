@@ -154,7 +154,7 @@ impl Backend for Wasm {
         match language {
             Language::Python => true,
             Language::Bash | Language::Sh => cfg!(feature = "shell"),
-            Language::PowerShell => false,
+            _ => false,
         }
     }
 

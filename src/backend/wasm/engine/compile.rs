@@ -115,10 +115,8 @@ pub fn sealed_machine(
 /// Python's memory once it has started and preloaded its modules.
 fn python_snapshot(runtime: Arc<Runtime>) -> Result<Vec<u8>> {
     let transcript = Arc::new(Transcript::default());
-    let limits = Limits {
-        timeout: Duration::from_secs(600),
-        ..Limits::default()
-    };
+    let mut limits = Limits::default();
+    limits.timeout = Duration::from_secs(600);
     let command = "/usr/bin/python3 --fumehood-snapshot";
     sealed_machine(runtime, command, &[], limits, transcript.clone())?
         .run_to_snapshot()

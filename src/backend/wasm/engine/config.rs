@@ -41,6 +41,9 @@ fn new_engine() -> Result<Engine> {
     config
         // Our metering of fuel does not follow these. Exceptions and stack switching are off already.
         .wasm_tail_call(false)
+        .wasm_gc(false)
+        .wasm_exceptions(false)
+        .gc_support(false)
         .wasm_features(WasmFeatures::FUNCTION_REFERENCES, false)
         .wasm_branch_hinting(true)
         .max_wasm_stack(STACK_BYTES)

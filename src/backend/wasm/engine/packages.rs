@@ -210,11 +210,8 @@ fn machine(
     variables: &[(String, String)],
 ) -> Result<(Machine, Arc<Transcript>)> {
     let transcript = Arc::new(Transcript::default());
-    let limits = Limits {
-        timeout: Duration::from_secs(1800),
-        memory: 1 << 30,
-        ..Limits::default()
-    };
+    let mut limits = Limits::default();
+    (limits.timeout, limits.memory) = (Duration::from_secs(1800), 1 << 30);
     let machine = sealed_machine(runtime, command, variables, limits, transcript.clone())?;
     Ok((machine, transcript))
 }

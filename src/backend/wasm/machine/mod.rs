@@ -226,14 +226,12 @@ impl Machine {
 
     pub fn finish(&mut self, end: End) -> Finished {
         let report = self.kernel.report();
-        Finished {
-            fuel_used: self.fuel_used.min(self.fuel),
-            peak_memory_bytes: self.memory.peak(),
-            files: report.files,
-            violations: report.violations,
-            advice: report.advice,
-            ..Finished::new(end)
-        }
+        let mut finished = Finished::new(end);
+        finished.fuel_used = self.fuel_used.min(self.fuel);
+        finished.peak_memory_bytes = self.memory.peak();
+        (finished.files, finished.violations) = (report.files, report.violations);
+        finished.advice = report.advice;
+        finished
     }
 
     /// Runs on this thread until the command ends, which it must do with code 0.

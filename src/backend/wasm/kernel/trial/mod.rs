@@ -42,14 +42,10 @@ pub struct Trial {
 
 /// Small enough that short sequences of calls meet each.
 fn limits() -> Limits {
-    Limits {
-        memory: 1 << 20,
-        disk: 300_000,
-        files: 40,
-        processes: 8,
-        descriptors: 24,
-        ..Limits::default()
-    }
+    let mut limits = Limits::default();
+    (limits.memory, limits.disk, limits.files) = (1 << 20, 300_000, 40);
+    (limits.processes, limits.descriptors) = (8, 24);
+    limits
 }
 
 fn image() -> Arc<Image> {
