@@ -5,7 +5,7 @@ pub mod azure;
 #[cfg(feature = "docker")]
 pub mod docker;
 pub mod local;
-mod native;
+mod os_process;
 mod state;
 pub mod wasm;
 

@@ -51,7 +51,7 @@ class Session:
 
     def run_cell(self, code: str, timeout: float) -> Result:
         if self.kernel is None:
-            self.kernel = self.start([sys.executable, str(Path(__file__).with_name("kernel.py"))])
+            self.kernel = self.start([sys.executable, str(Path(__file__).with_name("interpreter.py"))])
         kernel = self.kernel
         assert kernel.stdin is not None and kernel.stdout is not None
         print(json.dumps(self.relocate(code)), file=kernel.stdin, flush=True)

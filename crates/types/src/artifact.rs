@@ -98,7 +98,7 @@ impl TryFrom<Encoded> for Artifact {
 
 /// Gathers one block's artifacts, within its limit.
 #[derive(Default)]
-pub struct Gallery {
+pub struct ArtifactCollector {
     limit: u64,
     used: u64,
     kept: Vec<Artifact>,
@@ -106,7 +106,7 @@ pub struct Gallery {
     malformed: Option<&'static str>,
 }
 
-impl Gallery {
+impl ArtifactCollector {
     pub fn new(limit: u64) -> Self {
         Self {
             limit,

@@ -15,7 +15,7 @@ use crate::{
     Block,
     backend::{
         BackendError, End, Finished, OutputSink, SessionSetup, Stream,
-        native::{Launch, helpers},
+        os_process::{Launch, helpers},
     },
     digest::random_name,
 };

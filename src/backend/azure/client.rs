@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{AzureOptions, Token, options::is_loopback, token::Tokens};
-use crate::backend::{BackendError, native::with_causes};
+use crate::backend::{BackendError, os_process::with_causes};
 
 const ATTEMPTS: u32 = 4;
 

@@ -15,7 +15,7 @@ use crate::{
     Limits, Workspace,
     backend::{
         BackendError, Finished,
-        native::{
+        os_process::{
             off_thread,
             tree::{Snapshot, Stamp, Usage},
         },

@@ -24,7 +24,7 @@ use self::{
     session::AzureSession,
     token::Tokens,
 };
-use super::{Backend, BackendError, Extension, Sandbox, SessionSetup, native::with_causes};
+use super::{Backend, BackendError, Extension, Sandbox, SessionSetup, os_process::with_causes};
 use crate::{Error, Language, Limits};
 
 /// The backend that runs blocks in a session pool.

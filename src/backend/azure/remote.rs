@@ -13,7 +13,7 @@ use reqwest::{
 use serde::Deserialize;
 
 use super::client::{Call, Client, Failure, Repeat};
-use crate::backend::{BackendError, native::finish_in_drop};
+use crate::backend::{BackendError, os_process::finish_in_drop};
 
 /// The most bytes in one page of a listing, or in an answer that is not used.
 const MAX_PAGE: u64 = 32 << 20;

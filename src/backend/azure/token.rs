@@ -9,7 +9,7 @@ use std::{
 
 use async_trait::async_trait;
 
-use crate::backend::native::with_causes;
+use crate::backend::os_process::with_causes;
 
 const SCOPE: &str = "https://dynamicsessions.io/.default";
 

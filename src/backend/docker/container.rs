@@ -1,6 +1,6 @@
 //! One running container, and the processes of blocks in it.
 
-mod kernel;
+mod notebook;
 
 use std::{pin::pin, time::Duration};
 
@@ -27,7 +27,7 @@ use super::{
 };
 use crate::backend::{
     BackendError, End, OutputSink, Stream,
-    native::{Stop, finish_in_drop},
+    os_process::{Stop, finish_in_drop},
 };
 
 /// How often the counts are read while a block runs.
@@ -83,7 +83,7 @@ pub(super) struct Container {
     keeper: parking_lot::Mutex<Keeper>,
     counts: Counts,
     /// Present while the container is frozen.
-    kernel: parking_lot::Mutex<Option<kernel::Kernel>>,
+    notebook: parking_lot::Mutex<Option<notebook::ContainerNotebook>>,
 }
 
 impl Container {
@@ -124,7 +124,7 @@ impl Container {
             lease,
             keeper: keeper.into(),
             counts,
-            kernel: None.into(),
+            notebook: None.into(),
         })
     }
 

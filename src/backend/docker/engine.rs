@@ -9,7 +9,7 @@ use bollard::{
 use futures_util::TryStreamExt;
 
 use super::DockerOptions;
-use crate::backend::{BackendError, native::with_causes};
+use crate::backend::{BackendError, os_process::with_causes};
 
 const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 

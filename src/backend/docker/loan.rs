@@ -14,7 +14,7 @@ use rustix::{
 
 use crate::backend::{
     BackendError,
-    native::{
+    os_process::{
         off_thread,
         tree::{open_dir, walk},
         work_dir_error,

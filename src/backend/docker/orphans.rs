@@ -19,7 +19,7 @@ use super::{
     engine::Engine,
     loan::{BORROWER, Loan},
 };
-use crate::backend::{BackendError, native::off_thread};
+use crate::backend::{BackendError, os_process::off_thread};
 
 const SESSION_LABEL: &str = "fumehood.session";
 const WORK_DIR_LABEL: &str = "fumehood.work-dir.v1";

@@ -15,10 +15,10 @@ use super::{
 };
 use crate::{
     Block, Language,
-    artifact::Gallery,
+    artifact::ArtifactCollector,
     backend::{
         Approved, BackendError, End, Finished, RunContext, Sandbox, SessionSetup,
-        native::{
+        os_process::{
             Launch, Watch, helpers,
             notebook::{self, Work},
             off_thread,
@@ -178,20 +178,21 @@ impl Sandbox for DockerSession {
         let watch = Watch::begin(dir, &self.setup.limits, &mut self.baseline).await?;
         let mut container = self.container.take().expect("started above");
 
-        // Once there is a kernel, shell blocks too go by its driver, which knows what to spare.
-        let had_kernel = container.has_kernel();
-        let uses_kernel = had_kernel || self.setup.stateful && block.language() == Language::Python;
-        if uses_kernel && !had_kernel {
+        // Once there is a notebook, shell blocks too go by its driver, which knows what to spare.
+        let had_notebook = container.has_notebook();
+        let uses_notebook =
+            had_notebook || self.setup.stateful && block.language() == Language::Python;
+        if uses_notebook && !had_notebook {
             let driver = self.process(notebook::LAUNCHER, &notebook::driver());
-            let starting = container.start_kernel(driver, &self.setup.limits);
+            let starting = container.start_notebook(driver, &self.setup.limits);
             match run.cancel.run_until_cancelled(starting).await {
                 Some(started) => started?,
                 None => return Ok(Finished::new(End::Cancelled)),
             }
         }
         let stop = watch.stop(&run.cancel);
-        let (report, gallery) = if uses_kernel {
-            self.tracker.begin(had_kernel);
+        let (report, artifacts) = if uses_notebook {
+            self.tracker.begin(had_notebook);
             let Process { config, stdin, .. } = self.process(notebook::LAUNCHER, &block);
             let work = match block.language() {
                 Language::Python => Work::Cell(block.code()),
@@ -200,15 +201,15 @@ impl Sandbox for DockerSession {
                     stdin: &stdin,
                 },
             };
-            container.run_in_kernel(work, &*run.output, stop).await?
+            container.run_in_notebook(work, &*run.output, stop).await?
         } else {
             let process = self.process(include_str!("launcher.sh"), &block);
             (
                 container.run(process, &*run.output, stop).await?,
-                Gallery::default(),
+                ArtifactCollector::default(),
             )
         };
-        let has_kernel = container.has_kernel();
+        let has_notebook = container.has_notebook();
         self.container = container.is_alive().then_some(container);
         off_thread(move || {
             drop(loan);
@@ -218,9 +219,9 @@ impl Sandbox for DockerSession {
 
         let mut finished = watch.finish(report.end.clone()).await?;
         self.note_violations(&report, &mut finished);
-        gallery.hand_to(&mut finished);
-        if uses_kernel {
-            self.tracker.end(has_kernel, &mut finished);
+        artifacts.hand_to(&mut finished);
+        if uses_notebook {
+            self.tracker.end(has_notebook, &mut finished);
         }
         if replaced {
             finished.advice.push(REPLACED_ADVICE.to_owned());

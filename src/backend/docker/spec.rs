@@ -12,7 +12,7 @@ use crate::{
     Limits,
     backend::{
         SessionSetup,
-        native::helpers::{HELPERS_VARIABLE, PACKAGES_VARIABLE},
+        os_process::helpers::{HELPERS_VARIABLE, PACKAGES_VARIABLE},
     },
 };
 

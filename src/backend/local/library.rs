@@ -11,7 +11,7 @@ use std::{
 };
 
 use crate::{
-    backend::{Extensions, native::helpers},
+    backend::{Extensions, os_process::helpers},
     extension::packages::Listing,
 };
 

@@ -1,7 +1,7 @@
 //! Runs blocks directly on the host. It isolates nothing.
 
-mod kernel;
 mod library;
+mod notebook;
 mod process;
 
 use std::{
@@ -13,12 +13,12 @@ use std::{
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use self::{kernel::Kernel, library::Library};
+use self::{library::Library, notebook::HostNotebook};
 use super::{
     Approved, Backend, BackendError, End, Extension, Finished, RunContext, Sandbox, SessionSetup,
-    native::{
+    os_process::{
         Launch, Watch,
-        notebook::{self, Work},
+        notebook::{LAUNCHER, Work, driver},
         off_thread,
         tree::Usage,
         work_dir_error,
@@ -179,7 +179,7 @@ impl Backend for Local {
             library,
             scripts: home.join(".fumehood").to_string_lossy().into_owned(),
             baseline: None,
-            kernel: None,
+            notebook: None,
             tracker: StateTracker::default(),
             setup,
         }))
@@ -194,7 +194,7 @@ struct HostSession {
     scripts: String,
     baseline: Option<Usage>,
     /// Absent while a block runs in it, so that dropping the run kills it.
-    kernel: Option<Kernel>,
+    notebook: Option<HostNotebook>,
     tracker: StateTracker,
 }
 
@@ -216,28 +216,29 @@ impl HostSession {
         watch: Watch,
         run: RunContext,
     ) -> Result<Finished, BackendError> {
-        let has_kernel = self.kernel.is_some();
-        let mut kernel = match self.kernel.take() {
-            Some(kernel) => kernel,
+        let has_notebook = self.notebook.is_some();
+        let mut notebook = match self.notebook.take() {
+            Some(notebook) => notebook,
             None => {
-                let driver = self.launch(notebook::LAUNCHER, &notebook::driver());
-                let starting = Kernel::start(driver, dir, &self.environment, &self.setup.limits);
+                let driver = self.launch(LAUNCHER, &driver());
+                let starting =
+                    HostNotebook::start(driver, dir, &self.environment, &self.setup.limits);
                 match run.cancel.run_until_cancelled(starting).await {
-                    Some(kernel) => kernel?,
+                    Some(notebook) => notebook?,
                     None => return Ok(Finished::new(End::Cancelled)),
                 }
             }
         };
-        self.tracker.begin(has_kernel);
+        self.tracker.begin(has_notebook);
         let stop = async { watch.stop(&run.cancel).await.into() };
-        let ran = kernel
-            .notebook
+        let ran = notebook
+            .line
             .get_mut()
             .run(Work::Cell(code), &*run.output, stop)
             .await;
-        self.kernel = ran.is_alive.then_some(kernel);
+        self.notebook = ran.is_alive.then_some(notebook);
         let mut finished = watch.finish(ran.end).await?;
-        ran.gallery.hand_to(&mut finished);
+        ran.artifacts.hand_to(&mut finished);
         self.tracker.end(ran.is_alive, &mut finished);
         Ok(finished)
     }

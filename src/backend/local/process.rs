@@ -19,7 +19,7 @@ use tokio::{
 
 use crate::backend::{
     BackendError, End, OutputSink, Stream,
-    native::{Launch, Stop},
+    os_process::{Launch, Stop},
 };
 
 /// How long to go on reading after the kill. Only a process that left the group can keep a pipe open.

@@ -8,7 +8,7 @@ use super::{
     machine::{self, Job, Kept, Machine},
 };
 use crate::{
-    artifact::Gallery,
+    artifact::ArtifactCollector,
     backend::{BackendError, End, Finished, SessionSetup, state::StateTracker},
     extension::ToolLine,
 };
@@ -40,7 +40,7 @@ impl Notebook {
         }
         let path = job.command.pop().unwrap_or_default();
         job.command = COMMAND.map(Into::into).into();
-        let cell = Cell::new(path, Gallery::new(job.limits.max_artifacts));
+        let cell = Cell::new(path, ArtifactCollector::new(job.limits.max_artifacts));
         self.tracker.begin(self.kept.is_some());
         let machine = Machine::for_cell(runtime, job, cell, self.kept.take());
         let mut machine = machine.map_err(engine::unavailable)?;

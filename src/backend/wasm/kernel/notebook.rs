@@ -11,14 +11,14 @@ use super::{
     memory::MemoryBudget,
     process::{FIRST_PID, Process, Thread},
 };
-use crate::{artifact::Gallery, workspace::Copies};
+use crate::{artifact::ArtifactCollector, workspace::Copies};
 
 const MAX_MEDIA_TYPE: usize = 64;
 
 /// One block of a stateful session.
 pub struct Cell {
     path: Vec<u8>,
-    pub gallery: Gallery,
+    pub artifacts: ArtifactCollector,
     /// Set when the interpreter has finished the block.
     pub ended: Option<Ended>,
 }
@@ -39,10 +39,10 @@ pub struct KeptProcess {
 }
 
 impl Cell {
-    pub fn new(path: Vec<u8>, gallery: Gallery) -> Self {
+    pub fn new(path: Vec<u8>, artifacts: ArtifactCollector) -> Self {
         Self {
             path,
-            gallery,
+            artifacts,
             ended: None,
         }
     }
@@ -101,9 +101,9 @@ impl Kernel {
         data: u32,
         length: u32,
     ) -> Result<u32, Errno> {
-        let gallery = &mut self.cell.as_mut().ok_or(Errno::NOSYS)?.gallery;
+        let artifacts = &mut self.cell.as_mut().ok_or(Errno::NOSYS)?.artifacts;
         let media_type = who.memory.string(media_type, MAX_MEDIA_TYPE)?;
-        gallery.add(&media_type, who.memory.bytes(data, length as usize)?);
+        artifacts.add(&media_type, who.memory.bytes(data, length as usize)?);
         Ok(0)
     }
 

@@ -120,7 +120,7 @@ impl Machine {
         let interpreter = entry.and_then(|entry| self.keep_interpreter(entry));
         let mut finished = self.finish(end);
         if let Some(cell) = cell {
-            cell.gallery.hand_to(&mut finished);
+            cell.artifacts.hand_to(&mut finished);
         }
         (finished, interpreter.map(Kept::new))
     }

@@ -1,4 +1,4 @@
-//! What the backends that run blocks as native processes have in common.
+//! What the backends that run blocks as processes of an operating system have in common: Docker, Azure and local.
 
 #[cfg(any(feature = "docker", feature = "azure"))]
 mod cleanup;

@@ -1,4 +1,4 @@
-//! A stateful session's kernel, reached over the streams of its exec.
+//! A stateful session's notebook, reached over the streams of its exec.
 //!
 //! Its container is frozen between blocks, so that nothing runs there outside a block's limits, whatever a
 //! block has done to the driver.
@@ -9,29 +9,29 @@ use futures_util::{StreamExt, future::ready};
 use super::{Container, Process, Report, seccomp};
 use crate::{
     Limits,
-    artifact::Gallery,
+    artifact::ArtifactCollector,
     backend::{
         BackendError, End, OutputSink, Stream,
-        native::{
+        os_process::{
             Stop,
             notebook::{Notebook, Work},
         },
     },
 };
 
-pub(super) struct Kernel {
-    notebook: Notebook,
+pub(super) struct ContainerNotebook {
+    line: Notebook,
     exec: String,
     user: Option<String>,
     stop_at_network: bool,
 }
 
 impl Container {
-    pub fn has_kernel(&self) -> bool {
-        self.kernel.lock().is_some()
+    pub fn has_notebook(&self) -> bool {
+        self.notebook.lock().is_some()
     }
 
-    pub async fn start_kernel(
+    pub async fn start_notebook(
         &mut self,
         driver: Process,
         limits: &Limits,
@@ -39,7 +39,7 @@ impl Container {
         let user = driver.config.user.clone();
         let (exec, StartExecResults::Attached { output, input }) = self.exec(driver.config).await?
         else {
-            return Err(self.engine.cannot("start a kernel", "it gave no streams"));
+            return Err(self.engine.cannot("start a notebook", "it gave no streams"));
         };
         let output = output.scan((), |(), frame| {
             ready(frame.ok().map(|frame| match frame {
@@ -47,11 +47,10 @@ impl Container {
                 other => (Stream::Stdout, other.into_bytes().into()),
             }))
         });
-        let notebook =
-            Notebook::start((input, output.boxed()), &driver.stdin, limits, true).await?;
+        let line = Notebook::start((input, output.boxed()), &driver.stdin, limits, true).await?;
         let stop_at_network = driver.stop_at_network;
-        self.keep(Kernel {
-            notebook,
+        self.keep(ContainerNotebook {
+            line,
             exec,
             user,
             stop_at_network,
@@ -59,40 +58,40 @@ impl Container {
         .await
     }
 
-    async fn keep(&mut self, kernel: Kernel) -> Result<(), BackendError> {
+    async fn keep(&mut self, notebook: ContainerNotebook) -> Result<(), BackendError> {
         let frozen = self.engine.api.pause_container(&self.lease.name).await;
         frozen.map_err(self.engine.failed("freeze a container"))?;
-        *self.kernel.get_mut() = Some(kernel);
+        *self.notebook.get_mut() = Some(notebook);
         Ok(())
     }
 
-    /// [`Container::run`] by way of the kernel's driver. If the kernel does not survive, no process is left.
-    pub async fn run_in_kernel(
+    /// [`Container::run`] by way of the notebook's driver. If the notebook does not survive, no process is left.
+    pub async fn run_in_notebook(
         &mut self,
         work: Work<'_>,
         output: &dyn OutputSink,
         stop: impl Future<Output = Stop>,
-    ) -> Result<(Report, Gallery), BackendError> {
-        let Some(mut kernel) = self.kernel.get_mut().take() else {
+    ) -> Result<(Report, ArtifactCollector), BackendError> {
+        let Some(mut notebook) = self.notebook.get_mut().take() else {
             return Err(self
                 .engine
-                .cannot("run a block", "the session has no kernel"));
+                .cannot("run a block", "the session has no notebook"));
         };
         let thawed = self.engine.api.unpause_container(&self.lease.name).await;
         thawed.map_err(self.engine.failed("thaw a container"))?;
-        let (before, stop_at_network) = (self.counts, kernel.stop_at_network);
+        let (before, stop_at_network) = (self.counts, notebook.stop_at_network);
         let stop = async {
             tokio::select! {
                 stop = stop => stop.into(),
                 () = self.network_tried(before), if stop_at_network => End::Violation,
             }
         };
-        let ran = kernel.notebook.run(work, output, stop).await;
+        let ran = notebook.line.run(work, output, stop).await;
         if ran.is_alive && self.look().await.is_some() {
-            self.keep(kernel).await?;
+            self.keep(notebook).await?;
         } else {
-            drop(kernel.notebook);
-            self.clear(kernel.user, &kernel.exec).await?;
+            drop(notebook.line);
+            self.clear(notebook.user, &notebook.exec).await?;
         }
 
         let report = Report {
@@ -105,6 +104,6 @@ impl Container {
                 end => end,
             },
         };
-        Ok((report, ran.gallery))
+        Ok((report, ran.artifacts))
     }
 }

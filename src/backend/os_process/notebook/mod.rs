@@ -13,7 +13,7 @@ use tokio::{
 
 use crate::{
     Block, Language, Limits,
-    artifact::Gallery,
+    artifact::ArtifactCollector,
     backend::{BackendError, End, OutputSink, Stream},
     text::{clean, shorten},
 };
@@ -52,7 +52,7 @@ pub(crate) enum Work<'a> {
 /// What became of it.
 pub(crate) struct Ran {
     pub end: End,
-    pub gallery: Gallery,
+    pub artifacts: ArtifactCollector,
     /// Whether the kernel is ready for more. If not, the caller must end all its processes.
     pub is_alive: bool,
 }
@@ -114,11 +114,11 @@ impl Notebook {
         output: &dyn OutputSink,
         stop: impl Future<Output = End>,
     ) -> Ran {
-        let mut gallery = Gallery::new(self.limit);
+        let mut artifacts = ArtifactCollector::new(self.limit);
         let request = format!("{}\n", self.request(work));
         let answer = async {
             self.write(request.as_bytes()).await?;
-            self.follow(output, &mut gallery).await
+            self.follow(output, &mut artifacts).await
         };
         let stopped = tokio::select! {
             answer = answer => Err(answer),
@@ -131,7 +131,7 @@ impl Notebook {
             Ok(cause) => {
                 let interruption = async {
                     self.write(b"\n").await?;
-                    self.follow(output, &mut gallery).await
+                    self.follow(output, &mut artifacts).await
                 };
                 (
                     cause,
@@ -141,7 +141,7 @@ impl Notebook {
         };
         Ran {
             end,
-            gallery,
+            artifacts,
             is_alive,
         }
     }
@@ -165,18 +165,18 @@ impl Notebook {
     async fn follow(
         &mut self,
         output: &dyn OutputSink,
-        gallery: &mut Gallery,
+        artifacts: &mut ArtifactCollector,
     ) -> Option<(u8, bool)> {
         loop {
             let (kind, data) = self.next_message().await?;
             match kind.as_str() {
                 "out" => output.write(Stream::Stdout, &data),
                 "err" => output.write(Stream::Stderr, &data),
-                "large" => gallery.note_too_large(),
+                "large" => artifacts.note_too_large(),
                 "done" | "died" => {
                     return Some((str::from_utf8(&data).ok()?.parse().ok()?, kind == "done"));
                 }
-                media_type => gallery.add(media_type.as_bytes(), &data),
+                media_type => artifacts.add(media_type.as_bytes(), &data),
             }
         }
     }

@@ -1,4 +1,4 @@
-//! A stateful session's kernel, as a process group on the host.
+//! A stateful session's notebook, as a process group on the host.
 
 use std::{ffi::OsString, path::Path};
 
@@ -13,19 +13,19 @@ use crate::{
     Limits,
     backend::{
         BackendError, Stream,
-        native::{Launch, notebook::Notebook},
+        os_process::{Launch, notebook::Notebook},
     },
 };
 
-/// Dropping it kills the kernel and all that it started.
-pub(super) struct Kernel {
+/// Dropping it kills the notebook's interpreter and all that it started.
+pub(super) struct HostNotebook {
     // Only ever used through `&mut`; the mutex makes the session `Sync`.
-    pub notebook: parking_lot::Mutex<Notebook>,
+    pub line: parking_lot::Mutex<Notebook>,
     _group: Group,
     _driver: Child,
 }
 
-impl Kernel {
+impl HostNotebook {
     pub async fn start(
         launch: Launch,
         dir: &Path,
@@ -50,7 +50,7 @@ impl Kernel {
             false,
         );
         Ok(Self {
-            notebook: notebook.await?.into(),
+            line: notebook.await?.into(),
             _group: group,
             _driver: child,
         })
