@@ -31,6 +31,8 @@ class Request:
     """Set if the question is about the running block's call of this host tool. `code` then shows the call."""
     arguments: dict[str, Any] | None = field(default=None, hash=False)
     """What the tool would be given."""
+    keep_shell: bool = False
+    """Whether the session keeps its shell, so that the background jobs of earlier blocks run while this one does."""
     _review: _native.Review = field(repr=False, compare=False)
 
     def prompt(self) -> str:

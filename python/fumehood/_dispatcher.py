@@ -61,12 +61,14 @@ class Dispatcher:
         limits: Limits | None = None,
         source: str | None = None,
         stateful: bool | None = None,
+        keep_shell: bool | None = None,
     ) -> Session:
         """A session for one conversation. It costs nothing until it is used.
 
         `backend` is one of `backends`. A `work_dir` is kept afterwards; without one the session has a temporary
         one. `limits` override the dispatcher's one by one. `source` names who sends the code. `stateful`
         overrides the dispatcher's setting: with it, Python's variables last from block to block.
+        `keep_shell` does the same for the shell's directory, variables, functions and background jobs.
         """
         session = self._native.session(
             backend,
@@ -74,6 +76,7 @@ class Dispatcher:
             encode({"limits": {**self.limits, **limits}}) if limits else None,
             source,
             stateful,
+            keep_shell,
         )
         return Session(session, Callbacks(session.id, self._to_question, self._on_alert))
 

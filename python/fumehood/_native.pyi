@@ -80,7 +80,13 @@ class Dispatcher:
         tools: list[Tool],
     ) -> Self: ...
     def session(
-        self, backend: str | None, work_dir: str | None, limits: str | None, source: str | None, stateful: bool | None
+        self,
+        backend: str | None,
+        work_dir: str | None,
+        limits: str | None,
+        source: str | None,
+        stateful: bool | None,
+        keep_shell: bool | None,
     ) -> Session: ...
     @property
     def approval_timeout(self) -> float: ...
@@ -116,6 +122,8 @@ class Session:
     def id(self) -> str: ...
     @property
     def stateful(self) -> bool: ...
+    @property
+    def keep_shell(self) -> bool: ...
     @property
     def backend(self) -> str: ...
     @property

@@ -84,7 +84,7 @@ class Outcome(_Result):
     artifacts: list[Artifact] = field(default_factory=list)
     """The images, pages and other rich results that the block displayed, in a stateful session."""
     state_lost: bool = False
-    """Whether a stateful session's variables were lost, in this block or unreported before it."""
+    """Whether the state of the notebook or of the kept shell was lost, in this block or unreported before it."""
 
 
 @dataclass(frozen=True, kw_only=True)

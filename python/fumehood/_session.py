@@ -166,6 +166,11 @@ class Session:
         return self._native.stateful
 
     @property
+    def keep_shell(self) -> bool:
+        """Whether the shell's directory, variables, functions and jobs last from block to block."""
+        return self._native.keep_shell
+
+    @property
     def limits(self) -> Limits:
         """The limits of each block, in seconds and bytes."""
         return parse_limits(self._native.limits)

@@ -63,6 +63,8 @@ class Settings(TypedDict, total=False):
     work_dir: StrPath | None
     stateful: bool
     """Whether Python blocks are the cells of one notebook."""
+    keep_shell: bool
+    """Whether shell blocks run in one shell, whose directory, variables, functions and jobs last."""
     limits: Limits
     budget: Budget
     env: Mapping[str, str]

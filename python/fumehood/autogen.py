@@ -71,6 +71,7 @@ class FumehoodCodeExecutorConfig(BaseModel):
     allowed_sources: list[str] | None = None
     mark_untrusted: bool = False
     stateful: bool = False
+    keep_shell: bool = False
 
 
 @contextlib.contextmanager
@@ -134,7 +135,7 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
             approver = _as_approver(approval_func)
         if approver is not None:
             dispatcher = Dispatcher(approver, **settings)
-        elif extra := settings.keys() - {"work_dir", "limits", "stateful"}:
+        elif extra := settings.keys() - {"work_dir", "limits", "stateful", "keep_shell"}:
             raise TypeError(f"{', '.join(sorted(extra))} must be given to the shared dispatcher instead")
         assert dispatcher is not None
         self._dispatcher = dispatcher
@@ -205,6 +206,7 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
             limits=self._settings.get("limits"),
             source=self._source,
             stateful=self._settings.get("stateful"),
+            keep_shell=self._settings.get("keep_shell"),
         )
 
     async def _run(self, blocks: list[Block], cancellation_token: CancellationToken) -> FumehoodCodeResult:
@@ -252,8 +254,10 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
             allowed_sources=settings.pop("allowed_sources", None),
             mark_untrusted=self._mark_untrusted,
             stateful=self.session.stateful,
+            keep_shell=self.session.keep_shell,
         )
-        if omitted := sorted(settings.keys() - {"backend", "limits", "stateful"}) + [f"docker.{key}" for key in docker]:
+        dumped = {"backend", "limits", "stateful", "keep_shell"}
+        if omitted := sorted(settings.keys() - dumped) + [f"docker.{key}" for key in docker]:
             message = "fumehood: a dump leaves out %s; pass these again through fumehood.autogen.loading"
             logging.getLogger("fumehood").warning(message, ", ".join(omitted))
         return config

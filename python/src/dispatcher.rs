@@ -84,6 +84,7 @@ impl Dispatcher {
         limits: Option<&str>,
         source: Option<String>,
         stateful: Option<bool>,
+        keep_shell: Option<bool>,
     ) -> Result<Session, Failure> {
         let mut options = self.defaults.clone();
         if let Some(backend) = backend {
@@ -100,6 +101,9 @@ impl Dispatcher {
         }
         if let Some(stateful) = stateful {
             options = options.stateful(stateful);
+        }
+        if let Some(keep_shell) = keep_shell {
+            options = options.keep_shell(keep_shell);
         }
         Ok(Session::new(self.inner.get()?.session_with(options)?))
     }

@@ -84,6 +84,7 @@ impl Review {
             "number": request.number,
             "backend": request.backend,
             "host_execution": request.host_execution,
+            "keep_shell": request.keep_shell,
             "source": request.source,
             "halt": request.halt,
             "denied_before": request.denied_before,

@@ -22,6 +22,8 @@ pub struct Session {
     id: String,
     #[pyo3(get)]
     stateful: bool,
+    #[pyo3(get)]
+    keep_shell: bool,
     limits: Limits,
     shared: Owned<Shared>,
 }
@@ -99,6 +101,7 @@ impl Session {
         Self {
             id: session.id().to_owned(),
             stateful: session.is_stateful(),
+            keep_shell: session.keeps_shell(),
             limits: session.limits().clone(),
             shared: Owned::new(Shared {
                 workspace: session.workspace(),

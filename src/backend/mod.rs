@@ -39,6 +39,11 @@ pub trait Backend: fmt::Debug + Send + Sync {
         false
     }
 
+    /// Whether it heeds [`SessionSetup::keep_shell`].
+    fn can_keep_shell(&self) -> bool {
+        false
+    }
+
     /// Whether its sandboxes implement [`Sandbox::fork`].
     fn can_fork(&self) -> bool {
         false
@@ -87,6 +92,8 @@ pub struct SessionSetup {
     pub stop_on_violation: bool,
     /// Whether Python blocks are the cells of one notebook.
     pub stateful: bool,
+    /// Whether shell blocks run in one shell, whose background jobs must stand still between blocks.
+    pub keep_shell: bool,
     /// The packages and helper modules that the operator added.
     pub extensions: Arc<Extensions>,
 }

@@ -132,6 +132,9 @@ pub(super) struct Settings {
     /// Run Python blocks as the cells of one notebook: variables last, and a last expression is shown
     #[arg(long)]
     stateful: bool,
+    /// Run shell blocks in one shell: its directory, variables, functions and background jobs last
+    #[arg(long)]
+    keep_shell: bool,
     /// The audit log [default: ~/.local/state/fumehood/audit.jsonl]
     #[arg(long, value_name = "FILE")]
     audit_log: Option<PathBuf>,
@@ -189,6 +192,7 @@ impl Settings {
         config.audit.path = self.audit_log.or(config.audit.path);
         config.on_violation = self.on_violation.unwrap_or(config.on_violation);
         config.stateful |= self.stateful;
+        config.keep_shell |= self.keep_shell;
         config.allow_host_execution |= self.allow_host_execution;
         #[cfg(feature = "docker")]
         if let Some(image) = self.image {

@@ -40,6 +40,8 @@ pub struct Config {
     pub work_dir: Option<PathBuf>,
     /// Whether Python's variables last from block to block.
     pub stateful: bool,
+    /// Whether the shell's directory, variables, functions and jobs last from block to block.
+    pub keep_shell: bool,
     /// Whether a backend may run blocks on the host.
     pub allow_host_execution: bool,
     /// The only sources whose blocks may run. `None` allows all.
@@ -98,6 +100,7 @@ impl Default for Config {
             backend: "wasm".into(),
             work_dir: None,
             stateful: false,
+            keep_shell: false,
             allow_host_execution: false,
             allowed_sources: None,
             on_violation: OnViolation::default(),
@@ -215,7 +218,9 @@ impl Config {
 
     /// The options of a session with these settings.
     pub fn session_options(&self) -> SessionOptions {
-        let options = SessionOptions::new().stateful(self.stateful);
+        let options = SessionOptions::new()
+            .stateful(self.stateful)
+            .keep_shell(self.keep_shell);
         match &self.work_dir {
             Some(path) => options.work_dir(path),
             None => options,

@@ -326,6 +326,7 @@ impl<'a> Attempt<'a> {
             host_execution: session.backend.backend.runs_on_host(),
             runtime,
             stateful: session.is_stateful,
+            keep_shell: session.keeps_shell,
             language: self.block.language(),
             filename: self.block.filename(),
             code: &shorten(self.block.code(), Block::MAX_BYTES),

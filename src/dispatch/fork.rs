@@ -31,6 +31,7 @@ impl Session {
             self.source.clone(),
         );
         copy.is_stateful = self.is_stateful;
+        copy.keeps_shell = self.keeps_shell;
         let sandbox = guarded(self.sandbox().await?.fork(copy.setup())).await;
         copy.sandbox = Some(sandbox.map_err(|error| refusal(&error))?);
         copy.is_initialised = self.is_initialised;

@@ -105,7 +105,7 @@ impl Dispatcher {
             Some(name) => shared.backend(name)?,
             None => &shared.backends[0],
         };
-        backend.check_state(options.stateful)?;
+        backend.check_state(options.stateful, options.keep_shell)?;
         let limits = options
             .limits
             .unwrap_or_else(|| shared.policy.limits.clone());
@@ -136,6 +136,7 @@ impl Dispatcher {
             options.source,
         );
         session.is_stateful = options.stateful;
+        session.keeps_shell = options.keep_shell;
         Ok(session)
     }
 
@@ -162,10 +163,16 @@ impl Dispatcher {
 }
 
 impl NamedBackend {
-    fn check_state(&self, is_stateful: bool) -> Result<(), Error> {
+    fn check_state(&self, is_stateful: bool, keeps_shell: bool) -> Result<(), Error> {
         if is_stateful && !self.backend.can_keep_state() {
             return Err(Error::Config(format!(
                 "the {} backend, as it is set up, cannot keep Python's state; turn stateful mode off or choose another",
+                self.name
+            )));
+        }
+        if keeps_shell && !self.backend.can_keep_shell() {
+            return Err(Error::Config(format!(
+                "the {} backend cannot keep a shell and hold its jobs still between blocks; turn keep_shell off or choose another",
                 self.name
             )));
         }

@@ -17,6 +17,7 @@ pub struct SessionOptions {
     pub(super) limits: Option<Limits>,
     pub(super) source: Option<String>,
     pub(super) stateful: bool,
+    pub(super) keep_shell: bool,
 }
 
 impl SessionOptions {
@@ -47,6 +48,13 @@ impl SessionOptions {
     /// and rich results come back as [`Artifact`](crate::Artifact)s.
     pub fn stateful(mut self, stateful: bool) -> Self {
         self.stateful = stateful;
+        self
+    }
+
+    /// Runs shell blocks in one shell: its directory, variables, functions and background jobs last. The jobs
+    /// stand still between blocks, and go on while any later block runs.
+    pub fn keep_shell(mut self, keep_shell: bool) -> Self {
+        self.keep_shell = keep_shell;
         self
     }
 

@@ -112,7 +112,7 @@ pub struct Outcome {
     /// The images, pages and other rich results that it displayed, in a stateful session.
     #[serde(default)]
     pub artifacts: Vec<Artifact>,
-    /// Whether a stateful session's variables were lost, in this block or unreported before it.
+    /// Whether the state of the notebook or of the kept shell was lost, in this block or unreported before it.
     #[serde(default)]
     pub state_lost: bool,
 }

@@ -25,6 +25,9 @@ pub struct Request {
     pub backend: String,
     /// Whether it would run on the host, with no isolation.
     pub host_execution: bool,
+    /// Whether the session keeps its shell. Jobs that earlier blocks started then run while this block does, and
+    /// those that it starts go on in later ones.
+    pub keep_shell: bool,
     /// Who sent it, if the host said.
     pub source: Option<String>,
     /// Why the session is halted, if it is. A human's approval resumes it, so they must be shown this.
@@ -113,6 +116,12 @@ impl Request {
             warnings.push(format!(
                 "The code holds control or invisible characters ({hidden}), shown as ⟨U+…⟩."
             ));
+        }
+        if self.keep_shell && self.tool_call.is_none() {
+            warnings.push(
+                "The shell is kept: the functions and background jobs of earlier blocks can run in this one."
+                    .into(),
+            );
         }
         if self.denied_before {
             warnings.push("This same block was denied earlier in the session.".into());

@@ -25,8 +25,11 @@ use crate::{
 
 /// Follows a backend's description of itself.
 const STATEFUL: &str = "\nThis session is stateful, so its Python blocks are an exception: they run like the cells of one \
-    notebook. Variables and imports last from block to block, a last expression is shown, top-level await works, and \
-    display(x) returns images and HTML.";
+    notebook. Variables and imports last from block to block, a last expression is shown, top-level await, !commands and the \
+    everyday %magics work, and display(x) returns images and HTML.";
+const KEPT_SHELL: &str = "\nThis session keeps its shell, so its shell blocks are an exception: the directory, variables, \
+    functions and background jobs last from block to block. Jobs make progress only while a block runs, so wait for them \
+    inside one. `exit` and `set -e` end only their own block.";
 
 /// A work directory and a place on one backend, where blocks run one at a time.
 ///
@@ -41,6 +44,7 @@ pub struct Session {
     /// Whether the backend's init command has succeeded in this sandbox.
     pub(super) is_initialised: bool,
     pub(super) is_stateful: bool,
+    pub(super) keeps_shell: bool,
     pub(super) workspace: Arc<Workspace>,
     pub(super) limits: Limits,
     pub(super) source: Option<String>,
@@ -69,6 +73,7 @@ impl Session {
             sandbox: None,
             is_initialised: false,
             is_stateful: false,
+            keeps_shell: false,
             workspace: Arc::new(workspace),
             limits,
             source,
@@ -112,6 +117,11 @@ impl Session {
         self.is_stateful
     }
 
+    /// Whether the shell's directory, variables, functions and jobs last from block to block.
+    pub fn keeps_shell(&self) -> bool {
+        self.keeps_shell
+    }
+
     /// The operator's additions, to describe while the session is busy.
     #[cfg(feature = "mcp")]
     pub(crate) fn extensions(&self) -> Arc<crate::backend::Extensions> {
@@ -138,11 +148,13 @@ impl Session {
     /// The backend's description of itself, for a model's prompt.
     pub async fn describe(&self) -> Result<String, Error> {
         let description = (self.shared.describe(&*self.backend.backend, &self.limits)).await?;
-        Ok(description + self.state_note())
+        Ok(description + &self.state_note())
     }
 
-    pub(crate) fn state_note(&self) -> &'static str {
-        if self.is_stateful { STATEFUL } else { "" }
+    pub(crate) fn state_note(&self) -> String {
+        let notebook = if self.is_stateful { STATEFUL } else { "" };
+        let shell = if self.keeps_shell { KEPT_SHELL } else { "" };
+        [notebook, shell].concat()
     }
 
     /// Makes the backend ready now, which otherwise happens once the first block is approved.
@@ -205,7 +217,7 @@ impl Session {
     /// state are left behind; a halt and the budget are not.
     pub async fn carry_to(&mut self, backend: &str) -> Result<(), Error> {
         let next = self.shared.backend(backend)?.clone();
-        next.check_state(self.is_stateful)?;
+        next.check_state(self.is_stateful, self.keeps_shell)?;
         self.shared.log.append(&Event::Carry {
             session: &self.id,
             from: &self.backend.name,
@@ -265,6 +277,7 @@ impl Session {
             env: self.shared.policy.env.clone(),
             stop_on_violation: self.shared.policy.on_violation == OnViolation::Halt,
             stateful: self.is_stateful,
+            keep_shell: self.keeps_shell,
             extensions: self.shared.extensions.clone(),
         }
     }
@@ -348,6 +361,7 @@ impl Session {
             number,
             backend: self.backend().to_owned(),
             host_execution: self.backend.backend.runs_on_host(),
+            keep_shell: self.keeps_shell,
             source: self.source_of(options).map(str::to_owned),
             halt: self.halt.clone(),
             tool_call: None,

@@ -50,7 +50,7 @@ pub(super) struct Ran {
     duration_ms: f64,
     /// The first 100 files that the code created or changed.
     files: Vec<String>,
-    /// Whether a stateful session's variables were lost.
+    /// Whether the state of the notebook or of the kept shell was lost.
     state_lost: bool,
     /// Whether the session waits for its user to resume it.
     halted: bool,

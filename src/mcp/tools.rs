@@ -30,7 +30,7 @@ pub(super) struct Catalogue {
     backend: Arc<dyn Backend>,
     extensions: Arc<Extensions>,
     limits: Limits,
-    state_note: &'static str,
+    state_note: String,
 }
 
 impl Catalogue {
@@ -46,7 +46,7 @@ impl Catalogue {
     pub async fn tools(&self) -> Vec<Tool> {
         let described = tokio::time::timeout(PATIENCE, self.backend.describe(&self.limits));
         let sandbox = match described.await {
-            Ok(Ok(description)) => description + self.state_note,
+            Ok(Ok(description)) => description + &self.state_note,
             Ok(Err(error)) => format!("The sandbox is unavailable: {error}"),
             Err(_) => "The sandbox is still being prepared, so the first call will be slow.".into(),
         };

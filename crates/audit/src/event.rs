@@ -64,6 +64,8 @@ pub struct Intent<'a> {
     pub runtime: Option<&'a str>,
     #[serde(skip_serializing_if = "Not::not")]
     pub stateful: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub keep_shell: bool,
     pub language: Language,
     pub filename: Option<&'a str>,
     pub code: &'a str,

@@ -35,7 +35,7 @@ pub struct Finished {
     pub advice: Vec<String>,
     /// What a block of a stateful session displayed, within [`crate::Limits::max_artifacts`].
     pub artifacts: Vec<Artifact>,
-    /// Whether a stateful session's variables were lost, in this block or unreported before it.
+    /// Whether the state of the notebook or of the kept shell was lost, in this block or unreported before it.
     pub state_lost: bool,
 }
 
