@@ -29,7 +29,10 @@ class Block(NamedTuple):
 
 
 class FileEntry(NamedTuple):
-    """A regular file, by its path in the work directory and its length in bytes."""
+    """A regular file, by its path in the work directory and its length in bytes.
+
+    In the path, a byte that is not UTF-8 is written as `\\xNN`, which `download` understands.
+    """
 
     name: str
     size: int
@@ -79,8 +82,10 @@ class Outcome(_Result):
     fuel_used: int
     peak_memory_bytes: int
     files: list[str]
-    """Paths in the work directory that the block created or changed."""
+    """Paths in the work directory that the block created or changed: at most 1,000."""
     violations: list[str]
+    files_truncated: bool = False
+    """Whether the block changed more files than `files` names."""
     artifacts: list[Artifact] = field(default_factory=list)
     """The images, pages and other rich results that the block displayed, in a stateful session."""
     state_lost: bool = False

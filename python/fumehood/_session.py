@@ -69,18 +69,21 @@ class Session:
         return parse_report(await self._await(*self._plan(partial(self._native.run_reply, reply), **options)))
 
     def upload(self, name: str | os.PathLike[str], contents: bytes | str) -> None:
-        """Writes a file into the work directory, and records its name and hash. Text is written as UTF-8."""
+        """Writes a file, and records its name and hash. Text is written as UTF-8.
+
+        A relative name is in the work directory, and an absolute one is a path in the sandbox.
+        """
         self._wait(self._upload(name, contents))
 
     async def aupload(self, name: str | os.PathLike[str], contents: bytes | str) -> None:
         await self._await(self._upload(name, contents))
 
     def download(self, name: str | os.PathLike[str]) -> bytes:
-        """Reads a file of the work directory. A link that leads out of it is refused."""
-        return self._wait(partial(self._native.download, os.fspath(name)))
+        """Reads a file, named as for `upload` or by `list_files`. A link that leads out of the sandbox is refused."""
+        return self._wait(partial(self._native.download, _file_name(name)))
 
     async def adownload(self, name: str | os.PathLike[str]) -> bytes:
-        return await self._await(partial(self._native.download, os.fspath(name)))
+        return await self._await(partial(self._native.download, _file_name(name)))
 
     def list_files(self) -> list[FileEntry]:
         """The regular files of the work directory and its subdirectories, sorted by name."""
@@ -236,3 +239,8 @@ def _close_open_sessions() -> None:
                 session.close()
         except Error as error:
             print(f"fumehood: {error}", file=sys.stderr)
+
+
+def _file_name(name: str | os.PathLike[str]) -> str:
+    """Spells the bytes that are not UTF-8 as a listing does, where `os.listdir` gives them as surrogates."""
+    return os.fspath(name).encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -9,10 +9,11 @@ mod os_process;
 mod state;
 pub mod wasm;
 
-use std::{fmt, sync::Arc};
+use std::{fmt, io, ops::Range, path::Path, sync::Arc};
 
 use async_trait::async_trait;
 pub use fumehood_types::{BackendError, End, Finished, OutputSink, Stream};
+pub use fumehood_workspace::FilePart;
 use tokio_util::sync::CancellationToken;
 
 pub use crate::dispatch::Approved;
@@ -46,6 +47,12 @@ pub trait Backend: fmt::Debug + Send + Sync {
 
     /// Whether its sandboxes implement [`Sandbox::fork`].
     fn can_fork(&self) -> bool {
+        false
+    }
+
+    /// Whether its sandboxes have files outside the work directory, and implement [`Sandbox::write_file`] and
+    /// [`Sandbox::read_file`].
+    fn has_own_root(&self) -> bool {
         false
     }
 
@@ -124,6 +131,17 @@ pub trait Sandbox: Send + Sync {
         Err(BackendError::Unavailable(
             "its backend cannot copy one".into(),
         ))
+    }
+
+    /// Creates or replaces a file outside the work directory, with any directories above it, within the limits
+    /// that a block would have. A failure leaves an earlier file whole. `path` is absolute and has no `..`.
+    async fn write_file(&mut self, _path: &Path, _contents: Vec<u8>) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Reads as much of `range` as there is in a regular file outside the work directory.
+    async fn read_file(&mut self, _path: &Path, _range: Range<u64>) -> io::Result<FilePart> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     /// Releases whatever the session holds.

@@ -195,6 +195,7 @@ fn print_event(out: &mut impl Write, record: &Record) -> io::Result<()> {
     let text = match record.event.as_str() {
         "alert" => format!("ALERT {}: {}", get("kind"), get("message")),
         "upload" => format!("upload of {} ({} bytes)", get("name"), get("bytes")),
+        "download" => format!("download of {} ({} bytes)", get("name"), get("bytes")),
         "tool_call" => {
             let arguments = summary(record.text("arguments").unwrap_or_default());
             format!(

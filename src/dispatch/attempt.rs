@@ -24,7 +24,7 @@ use crate::{
     audit::{Event, Intent, RunResult},
     backend::{End, Finished, RunContext},
     extension::ToolLine,
-    text::{quote, shorten},
+    text::shorten,
 };
 
 /// How long a backend has to stop a cancelled block in good order, before its future is dropped.
@@ -194,7 +194,9 @@ impl<'a> Attempt<'a> {
         approved: Approved,
         cancel: CancellationToken,
     ) -> Result<Outcome, Error> {
-        if let Err(why) = self.save_named_file() {
+        if let Some(name) = self.block.filename()
+            && let Err(why) = self.session.save_block(name, self.block.code()).await
+        {
             return Ok(self.reject(why));
         }
         let limits = self.session.limits.clone();
@@ -232,11 +234,7 @@ impl<'a> Attempt<'a> {
             finished.end = End::Timeout;
             limits.timeout = Duration::from_millis(time_left.as_millis() as u64);
         }
-        if let Some(name) = self.block.filename().map(str::to_owned)
-            && let Err(at) = finished.files.binary_search(&name)
-        {
-            finished.files.insert(at, name);
-        }
+        finished.settle_files(self.block.filename());
         let (duration, captured) = self.stop_clock();
         let mut outcome = Outcome::of_run(self.block.language(), finished, captured, &limits);
         outcome.set_duration(duration);
@@ -258,15 +256,6 @@ impl<'a> Attempt<'a> {
         let block = session.request(&self.block, self.hash.clone(), self.number, self.options);
         let (line, serve) = tools::open(session.shared.clone(), block);
         (Some(line), Box::pin(serve))
-    }
-
-    fn save_named_file(&self) -> Result<(), String> {
-        let Some(name) = self.block.filename() else {
-            return Ok(());
-        };
-        let code = self.block.code().as_bytes();
-        let written = self.session.workspace.write_file(name, code);
-        written.map_err(|error| format!("It cannot be saved as {}: {error}.", quote(name)))
     }
 
     /// Charges the running time to the session, and takes the output.
@@ -364,6 +353,7 @@ impl<'a> Attempt<'a> {
             fuel_used: outcome.fuel_used,
             peak_memory_bytes: outcome.peak_memory_bytes,
             files: &outcome.files[..outcome.files.len().min(MAX_RECORDED_FILES)],
+            files_truncated: outcome.files_truncated || outcome.files.len() > MAX_RECORDED_FILES,
             violations: &outcome.violations,
             artifacts: outcome.artifacts.iter().map(Into::into).collect(),
             state_lost: outcome.state_lost,

@@ -10,11 +10,7 @@ impl Session {
     /// The copy has a temporary work directory and what is left of this session's budget. If it cannot be made,
     /// this session goes on as it was.
     pub async fn fork(&mut self) -> Result<Session, Error> {
-        if let Some(cause) = &self.halt {
-            return Err(Error::Halted(format!(
-                "the session is halted until the operator resumes it. {cause}"
-            )));
-        }
+        self.check_not_halted()?;
         let refusal =
             |why: &dyn std::fmt::Display| Error::Fork(format!("cannot fork the session: {why}"));
         if !self.backend.backend.can_fork() {
@@ -37,7 +33,6 @@ impl Session {
         copy.is_initialised = self.is_initialised;
         copy.spent = self.spent.clone();
         copy.denied = self.denied.clone();
-        copy.uploaded = self.uploaded.clone();
         self.shared.log.append(&Event::Fork {
             session: &copy.id,
             from: &self.id,

@@ -105,8 +105,11 @@ pub struct Outcome {
     pub fuel_used: u64,
     /// The most memory held at once; 0 where unknown.
     pub peak_memory_bytes: u64,
-    /// Paths in the work directory that it created or changed, sorted.
+    /// Paths in the work directory that it created or changed, sorted: at most 1,000.
     pub files: Vec<String>,
+    /// Whether it changed more files than `files` names.
+    #[serde(default)]
+    pub files_truncated: bool,
     /// Its attempts to reach outside the sandbox.
     pub violations: Vec<String>,
     /// The images, pages and other rich results that it displayed, in a stateful session.
@@ -143,6 +146,7 @@ impl Outcome {
             fuel_used: 0,
             peak_memory_bytes: 0,
             files: Vec::new(),
+            files_truncated: false,
             violations: Vec::new(),
             artifacts: Vec::new(),
             state_lost: false,
@@ -164,10 +168,17 @@ impl Outcome {
         outcome.fuel_used = finished.fuel_used;
         outcome.peak_memory_bytes = finished.peak_memory_bytes;
         outcome.files = finished.files;
+        outcome.files_truncated = finished.files_truncated;
         outcome.artifacts = finished.artifacts;
         outcome.state_lost = finished.state_lost;
         outcome.violations = bounded(&finished.violations);
         let sentences = [bounded(&finished.violations), bounded(&finished.advice)];
+        if outcome.files_truncated {
+            outcome.say(&format!(
+                "The list of changed files is truncated: the block changed more than the {} that it names.",
+                outcome.files.len()
+            ));
+        }
         for sentence in sentences.iter().flatten().chain(&ending) {
             outcome.say(sentence);
         }

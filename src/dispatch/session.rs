@@ -1,12 +1,6 @@
 //! One conversation's share of a dispatcher, and its life from start to close.
 
-use std::{
-    collections::{HashMap, HashSet},
-    fmt, io,
-    panic::AssertUnwindSafe,
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{collections::HashSet, fmt, io, panic::AssertUnwindSafe, path::PathBuf, sync::Arc};
 
 use futures_util::FutureExt;
 use tracing::Instrument;
@@ -54,8 +48,6 @@ pub struct Session {
     pub(super) halt: Option<String>,
     /// The hashes of denied blocks.
     pub(super) denied: HashSet<String>,
-    /// The size of each uploaded file.
-    pub(super) uploaded: HashMap<String, u64>,
 }
 
 impl Session {
@@ -81,7 +73,6 @@ impl Session {
             spent: Spent::default(),
             halt: None,
             denied: HashSet::new(),
-            uploaded: HashMap::new(),
         }
     }
 
@@ -207,10 +198,15 @@ impl Session {
     pub async fn restart(&mut self) -> Result<(), Error> {
         let session = &self.id;
         self.shared.log.append(&Event::Restart { session })?;
-        if self.workspace.supplied_path().is_none() {
-            self.uploaded.clear();
-        }
-        self.release(Workspace::clear).await
+        self.release(Workspace::clear).await?;
+        let Some(path) = self.workspace.supplied_path() else {
+            return Ok(());
+        };
+        let reopened = self.on_disk(|it| it.reopen().map_err(io::Error::other));
+        reopened.await.map_err(|error| {
+            let path = path.display();
+            Error::File(format!("cannot use {path} as the work directory: {error}"))
+        })
     }
 
     /// Goes on in another of the dispatcher's backends, with the same work directory. `/tmp` and any other
@@ -239,21 +235,13 @@ impl Session {
             Some(sandbox) => guarded(sandbox.close()).await,
             None => Ok(()),
         };
+        self.workspace.renew_quota();
         if self.workspace.has_temporary_files() {
             self.on_disk(clear).await.map_err(|error| {
                 Error::File(format!("cannot remove the session's files: {error}"))
             })?;
         }
         closed.map_err(|error| self.backend_failed(error))
-    }
-
-    /// Does file work of unknown size away from the host's executor.
-    pub(super) async fn on_disk<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Workspace) -> io::Result<T> + Send + 'static,
-    ) -> io::Result<T> {
-        let workspace = self.workspace.clone();
-        tokio::task::spawn_blocking(move || work(&workspace)).await?
     }
 
     /// The session's sandbox, opened now if need be.

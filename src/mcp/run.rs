@@ -50,6 +50,8 @@ pub(super) struct Ran {
     duration_ms: f64,
     /// The first 100 files that the code created or changed.
     files: Vec<String>,
+    /// Whether it changed more files than those.
+    files_truncated: bool,
     /// Whether the state of the notebook or of the kept shell was lost.
     state_lost: bool,
     /// Whether the session waits for its user to resume it.
@@ -101,6 +103,7 @@ impl State {
         let mut images: Vec<_> = displayed.take(MAX_IMAGES).collect();
         images.extend(self.images_among(&outcome.files).await);
         let is_error = !outcome.is_success();
+        let files_truncated = outcome.files_truncated || outcome.files.len() > MAX_NAMED_FILES;
         outcome.files.truncate(MAX_NAMED_FILES);
         let mut result = structured(Ran {
             status: outcome.status.name(),
@@ -109,6 +112,7 @@ impl State {
             truncated: outcome.truncated,
             duration_ms: outcome.duration_ms,
             files: outcome.files,
+            files_truncated,
             state_lost: outcome.state_lost,
             halted: self.session.halt().is_some(),
         });

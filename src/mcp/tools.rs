@@ -64,12 +64,12 @@ impl Catalogue {
             tool::<RunCode, Ran>(RUN_CODE, &run_code, runs),
             tool::<WriteFile, File>(
                 WRITE_FILE,
-                "Creates or replaces a file in the work directory, with any directories above it.",
+                "Creates or replaces a file, with any directories above it.",
                 replaces.clone(),
             ),
             tool::<ReadFile, Read>(
                 READ_FILE,
-                "Reads a file of the work directory: as text, as an image, or else as base64. A long file \
+                "Reads a file: as text, as an image, or else as base64. A long file \
                  comes in parts.",
                 reads.clone(),
             ),

@@ -25,6 +25,15 @@ pub enum Event<'a> {
         bytes: usize,
         sha256: &'a str,
     },
+    /// A read of a file in the sandbox, outside the work directory.
+    Download {
+        session: &'a str,
+        source: Option<&'a str>,
+        name: &'a str,
+        offset: u64,
+        bytes: usize,
+        sha256: &'a str,
+    },
     Restart {
         session: &'a str,
     },
@@ -93,6 +102,8 @@ pub struct RunResult<'a> {
     pub fuel_used: u64,
     pub peak_memory_bytes: u64,
     pub files: &'a [String],
+    #[serde(skip_serializing_if = "Not::not")]
+    pub files_truncated: bool,
     pub violations: &'a [String],
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<ArtifactDigest<'a>>,

@@ -29,6 +29,8 @@ pub struct Finished {
     pub peak_memory_bytes: u64,
     /// Paths in the work directory that the block created or changed, sorted.
     pub files: Vec<String>,
+    /// Whether there were more than `files` names.
+    pub files_truncated: bool,
     /// Attempts to reach outside the sandbox, each a sentence that names what was touched.
     pub violations: Vec<String>,
     /// Sentences that tell the model what to do about something that cannot work here.
@@ -40,6 +42,9 @@ pub struct Finished {
 }
 
 impl Finished {
+    /// The most files that a result names. A longer list would be of no use to a model.
+    pub const MAX_FILES: usize = 1000;
+
     /// A run that ended as `end`, with nothing else to report.
     pub fn new(end: End) -> Self {
         Self {
@@ -47,11 +52,24 @@ impl Finished {
             fuel_used: 0,
             peak_memory_bytes: 0,
             files: Vec::new(),
+            files_truncated: false,
             violations: Vec::new(),
             advice: Vec::new(),
             artifacts: Vec::new(),
             state_lost: false,
         }
+    }
+
+    /// Cuts `files` to [`Finished::MAX_FILES`], with the block's `own` file always among them.
+    #[doc(hidden)]
+    pub fn settle_files(&mut self, own: Option<&str>) {
+        self.files.retain(|name| Some(name.as_str()) != own);
+        self.files.sort();
+        let room = Self::MAX_FILES - usize::from(own.is_some());
+        self.files_truncated |= self.files.len() > room;
+        self.files.truncate(room);
+        self.files.extend(own.map(str::to_owned));
+        self.files.sort();
     }
 }
 

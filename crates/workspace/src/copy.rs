@@ -11,8 +11,38 @@ use std::{
 use bytesize::ByteSize;
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, Permissions};
 
-use super::{Workspace, files::open_regular};
+use super::{Workspace, read::open_regular};
 use fumehood_types::Limits;
+
+/// Why a session's files could not be copied.
+#[derive(Debug, thiserror::Error)]
+pub enum CopyError {
+    /// They are more than a session may hold.
+    #[error("its files are more than the limit of {} in {files} files", ByteSize(*.bytes))]
+    TooLarge {
+        /// The limit on bytes.
+        bytes: u64,
+        /// The limit on files.
+        files: u64,
+    },
+    /// One file or directory could not be read or written.
+    #[error("at {path:?}: {source}")]
+    Entry {
+        /// Its path below the directory that was being copied.
+        path: PathBuf,
+        /// The cause.
+        source: io::Error,
+    },
+    /// The copy's own directories could not be made, or the caller's last step failed.
+    #[error("{0}")]
+    Other(#[from] io::Error),
+}
+
+impl From<CopyError> for io::Error {
+    fn from(error: CopyError) -> Self {
+        Self::other(error)
+    }
+}
 
 /// Where the copy of each regular file is, by the original's device and inode.
 #[derive(Default)]
@@ -41,7 +71,7 @@ impl Workspace {
         target: &Self,
         limits: &Limits,
         finish: impl FnOnce(&Copies) -> io::Result<T>,
-    ) -> io::Result<T> {
+    ) -> Result<T, CopyError> {
         let mut copier = Copier {
             limits,
             bytes: 0,
@@ -55,6 +85,7 @@ impl Workspace {
         if let Some(scratch) = scratch {
             copier.copy_tree(&scratch, &target.scratch()?)?;
         }
+        target.disk.copy_from(&self.disk);
         let result = finish(&copier.copies)?;
         // Children first.
         for (place, mode) in copier.made.into_iter().rev() {
@@ -78,7 +109,7 @@ struct Copier<'a> {
 }
 
 impl Copier<'_> {
-    fn copy_tree(&mut self, from: &Dir, to: &Arc<Dir>) -> io::Result<()> {
+    fn copy_tree(&mut self, from: &Dir, to: &Arc<Dir>) -> Result<(), CopyError> {
         let mut waiting = vec![PathBuf::from(".")];
         while let Some(parent) = waiting.pop() {
             for entry in from.read_dir(&parent).map_err(naming(&parent))? {
@@ -90,6 +121,10 @@ impl Copier<'_> {
                 } else if metadata.is_symlink() {
                     to.symlink_contents(from.read_link_contents(&path)?, &path)?;
                 } else if metadata.is_file() {
+                    if self.copies.of((metadata.dev(), metadata.ino())).is_none() {
+                        self.bytes = self.bytes.saturating_add(metadata.len());
+                        self.check_size()?;
+                    }
                     self.copy_file(from, to, &path, &metadata)
                         .map_err(naming(&path))?;
                 } else {
@@ -120,8 +155,6 @@ impl Copier<'_> {
         if let Some((root, first)) = self.copies.of(id) {
             return root.hard_link(first, to, path);
         }
-        self.bytes = self.bytes.saturating_add(metadata.len());
-        self.check_size()?;
         let source = open_regular(from, path, OpenOptions::new().read(true))?.into_std();
         let mut copy = to.create(path)?.into_std();
         io::copy(&mut source.take(metadata.len()), &mut copy)?;
@@ -137,21 +170,20 @@ impl Copier<'_> {
     }
 
     /// The operator's own directory can be far larger than anything that blocks may write.
-    fn check_size(&self) -> io::Result<()> {
+    fn check_size(&self) -> Result<(), CopyError> {
         /// The directories that hold `/tmp` and the like.
         const OWN_ENTRIES: u64 = 3;
         let Limits { disk, files, .. } = *self.limits;
         if self.bytes > disk || self.made.len() as u64 > files.saturating_add(OWN_ENTRIES) {
-            let why = format!(
-                "its files are more than the limit of {} in {files} files",
-                ByteSize(disk)
-            );
-            return Err(io::Error::other(why));
+            return Err(CopyError::TooLarge { bytes: disk, files });
         }
         Ok(())
     }
 }
 
-fn naming(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
-    move |error| io::Error::new(error.kind(), format!("at {path:?}: {error}"))
+fn naming(path: &Path) -> impl FnOnce(io::Error) -> CopyError {
+    move |source| CopyError::Entry {
+        path: path.to_owned(),
+        source,
+    }
 }

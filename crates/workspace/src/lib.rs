@@ -1,9 +1,12 @@
 //! A session's directories, held as capabilities and made on first use.
 
 mod copy;
-mod files;
+mod disk;
+mod list;
 mod protect;
+mod read;
 mod temporary;
+mod write;
 
 use std::{
     fs::DirBuilder,
@@ -13,13 +16,19 @@ use std::{
     sync::Arc,
 };
 
-use cap_std::{ambient_authority, fs::Dir};
-pub use copy::Copies;
-pub use files::FileEntry;
+use cap_std::{
+    ambient_authority,
+    fs::{Dir, MetadataExt},
+};
+pub use copy::{Copies, CopyError};
+pub use disk::{DiskAccount, OverLimit, Usage};
+pub use list::{FileEntry, ListError};
 use parking_lot::Mutex;
 pub use protect::refuse_inside;
+pub use read::{FilePart, ReadError, read_part};
 use temporary::TempTree;
 pub use temporary::remove_leftovers;
+pub use write::WriteError;
 
 const WORK: &str = "work";
 const SCRATCH: &str = "scratch";
@@ -28,8 +37,20 @@ const SCRATCH: &str = "scratch";
 #[derive(Debug, Default)]
 pub struct Workspace {
     /// The operator's directory, which is never removed.
-    supplied: Option<(PathBuf, Arc<Dir>)>,
+    supplied: Option<(PathBuf, Mutex<Arc<Dir>>)>,
     made: Mutex<Made>,
+    disk: DiskAccount,
+}
+
+/// Why the operator's directory cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    /// It cannot be made or opened.
+    #[error("{0}")]
+    Open(#[from] io::Error),
+    /// Its path has come to lead elsewhere, to a place that was never checked.
+    #[error("a link has taken its place, which leads to {}", .0.display())]
+    Moved(PathBuf),
 }
 
 /// What has been made on disk so far.
@@ -50,21 +71,44 @@ impl Made {
 impl Workspace {
     /// A workspace on the operator's directory, which is made if it is missing.
     #[doc(hidden)]
-    pub fn supplied(path: &Path) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-        let path = path.canonicalize()?;
-        let dir = Dir::open_ambient_dir(&path, ambient_authority())?;
+    pub fn supplied(path: &Path) -> Result<Self, OpenError> {
+        let (path, dir) = open_supplied(path)?;
         Ok(Self {
-            supplied: Some((path, Arc::new(dir))),
-            made: Mutex::default(),
+            supplied: Some((path, Mutex::new(Arc::new(dir)))),
+            ..Self::default()
         })
+    }
+
+    /// Takes up whatever directory is at the operator's path, which may have been removed and made again.
+    #[doc(hidden)]
+    pub fn reopen(&self) -> Result<(), OpenError> {
+        let Some((path, held)) = &self.supplied else {
+            return Ok(());
+        };
+        let (real_path, dir) = open_supplied(path)?;
+        if real_path != *path {
+            return Err(OpenError::Moved(real_path));
+        }
+        let identity = |dir: &Dir| dir.dir_metadata().map(|it| (it.dev(), it.ino())).ok();
+        let mut held = held.lock();
+        if identity(&held) != identity(&dir) {
+            *held = Arc::new(dir);
+            self.disk.reset();
+        }
+        Ok(())
+    }
+
+    /// What the session has added to the disk.
+    #[doc(hidden)]
+    pub fn disk(&self) -> &DiskAccount {
+        &self.disk
     }
 
     /// The work directory, made now if need be.
     #[doc(hidden)]
     pub fn dir(&self) -> io::Result<Arc<Dir>> {
         if let Some((_, dir)) = &self.supplied {
-            return Ok(dir.clone());
+            return Ok(dir.lock().clone());
         }
         let mut made = self.made.lock();
         if let Some(dir) = &made.work {
@@ -78,7 +122,7 @@ impl Workspace {
     #[doc(hidden)]
     pub fn existing_dir(&self) -> Option<Arc<Dir>> {
         match &self.supplied {
-            Some((_, dir)) => Some(dir.clone()),
+            Some((_, dir)) => Some(dir.lock().clone()),
             None => self.made.lock().work.clone(),
         }
     }
@@ -116,6 +160,12 @@ impl Workspace {
         self.supplied.as_ref().map(|(path, _)| path.as_path())
     }
 
+    /// Gives the blocks of a new sandbox the whole disk limit. Uploads stay counted.
+    #[doc(hidden)]
+    pub fn renew_quota(&self) {
+        self.disk.restart_blocks();
+    }
+
     /// Whether there is anything for [`Workspace::clear`] to do.
     #[doc(hidden)]
     pub fn has_temporary_files(&self) -> bool {
@@ -126,6 +176,9 @@ impl Workspace {
     #[doc(hidden)]
     pub fn clear(&self) -> io::Result<()> {
         let made = std::mem::take(&mut *self.made.lock());
+        if self.supplied.is_none() {
+            self.disk.reset();
+        }
         made.tree.map_or(Ok(()), |tree| tree.remove())
     }
 
@@ -138,4 +191,12 @@ impl Workspace {
             _ => Ok(()),
         }
     }
+}
+
+/// Opens the operator's directory, made now if need be, and gives its real path.
+fn open_supplied(path: &Path) -> io::Result<(PathBuf, Dir)> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    let path = path.canonicalize()?;
+    let dir = Dir::open_ambient_dir(&path, ambient_authority())?;
+    Ok((path, dir))
 }

@@ -6,6 +6,7 @@
 use std::{collections::BTreeMap, io, sync::Arc};
 
 use bytesize::ByteSize;
+use fumehood_workspace::Usage;
 
 use super::{
     client::Failure,
@@ -17,7 +18,7 @@ use crate::{
         BackendError, Finished,
         os_process::{
             off_thread,
-            tree::{Snapshot, Stamp, Usage},
+            tree::{Snapshot, Stamp},
         },
     },
     block::relative_name,
@@ -54,8 +55,8 @@ impl Notes {
 pub(super) struct Mirror {
     workspace: Arc<Workspace>,
     limits: Limits,
-    /// What the work directory held before the first block.
-    baseline: Option<Usage>,
+    /// Whether the work directory was found small enough to send, before the first block.
+    is_checked: bool,
     /// The files that both sides have, as they were here when last copied.
     shared: BTreeMap<String, Stamp>,
     /// The remote files as last seen.
@@ -68,7 +69,7 @@ impl Mirror {
         Self {
             workspace,
             limits,
-            baseline: None,
+            is_checked: false,
             shared: BTreeMap::new(),
             seen: Listing::new(),
             is_marked: false,
@@ -116,17 +117,16 @@ impl Mirror {
     /// Brings the remote session up to date.
     pub async fn push(&mut self, remote: &Remote, notes: &mut Notes) -> Result<(), BackendError> {
         let (local, usage) = self.local().await?;
-        if self.baseline.is_none()
-            && (usage.bytes > self.limits.disk || usage.entries > self.limits.files)
-        {
+        if !self.is_checked && (usage.bytes > self.limits.disk || usage.files > self.limits.files) {
             let cause = format!(
                 "it holds {} in {} files, which is past the disk limit",
                 ByteSize(usage.bytes),
-                usage.entries
+                usage.files
             );
             return Err(remote.client.cannot("be given the work directory", cause));
         }
-        self.baseline.get_or_insert(usage);
+        self.is_checked = true;
+        self.workspace.disk().observe(usage, &self.limits);
 
         let listing = remote.list().await?;
         let mut touched = false;
@@ -197,7 +197,8 @@ impl Mirror {
             self.shared.clear();
             notes.0.push(SESSION_LOST.to_owned());
         }
-        let (mut local, mut usage) = self.local().await?;
+        let (mut local, usage) = self.local().await?;
+        self.workspace.disk().observe(usage, &self.limits);
         for name in self.seen.keys().filter(|&name| !listing.contains_key(name)) {
             // A file that somebody changed here in the meantime is not the one that the block deleted.
             if let Some(stamp) = self.shared.remove(name)
@@ -209,8 +210,8 @@ impl Mirror {
                     .is_ok()
             {
                 local.remove(name);
-                usage.bytes = usage.bytes.saturating_sub(stamp.size);
-                usage.entries = usage.entries.saturating_sub(1);
+                let bytes = stamp.size;
+                self.workspace.disk().give_back(Usage { bytes, files: 1 });
             }
         }
         for (name, version) in &listing {
@@ -218,10 +219,7 @@ impl Mirror {
                 continue;
             }
             let old = local.get(name);
-            match self
-                .download(remote, name, version, old, &mut usage)
-                .await?
-            {
+            match self.download(remote, name, version, old).await? {
                 Ok(stamp) => {
                     self.shared.insert(name.clone(), stamp);
                     finished.files.push(name.clone());
@@ -242,7 +240,6 @@ impl Mirror {
         name: &str,
         version: &Version,
         old: Option<&Stamp>,
-        usage: &mut Usage,
     ) -> Result<Result<Stamp, String>, BackendError> {
         if let Err(why) = check_name(name) {
             return Ok(Err(why));
@@ -253,11 +250,9 @@ impl Mirror {
                 "it would replace a file that the block did not see".to_owned()
             ));
         }
-        let baseline = self.baseline.unwrap_or_default();
-        let others = usage.bytes.saturating_sub(old.map_or(0, |old| old.size));
-        let room = (baseline.bytes.saturating_add(self.limits.disk)).saturating_sub(others);
-        let entries = usage.entries + u64::from(old.is_none());
-        if version.size > room || entries > baseline.entries.saturating_add(self.limits.files) {
+        let left = self.workspace.disk().left(&self.limits);
+        let room = left.bytes.saturating_add(old.map_or(0, |old| old.size));
+        if version.size > room || old.is_none() && left.files == 0 {
             return Ok(Err("it would pass the disk limit".to_owned()));
         }
         if version.size > MAX_FILE {
@@ -269,13 +264,10 @@ impl Mirror {
             Ok(contents) => contents,
             Err(why) => return Ok(Err(why)),
         };
-        *usage = Usage {
-            bytes: others + contents.len() as u64,
-            entries,
-        };
+        let limits = self.limits.clone();
         let (workspace, name) = (Arc::clone(&self.workspace), name.to_owned());
         let store = move || -> io::Result<Stamp> {
-            workspace.write_file(&name, &contents)?;
+            workspace.write_file(&name, &contents, &limits)?;
             Ok((&workspace.dir()?.metadata(&name)?).into())
         };
         off_thread(move || Ok(store().map_err(|error| error.to_string()))).await

@@ -21,9 +21,7 @@ use crate::{
         os_process::{
             Launch, Watch, helpers,
             notebook::{self, Work},
-            off_thread,
-            tree::Usage,
-            work_dir_error,
+            off_thread, work_dir_error,
         },
         state::StateTracker,
     },
@@ -45,7 +43,6 @@ pub(super) struct DockerSession {
     user: (u32, u32),
     /// Absent while a block runs, so that dropping the run removes the container.
     container: Option<Container>,
-    baseline: Option<Usage>,
     tracker: StateTracker,
 }
 
@@ -59,7 +56,6 @@ impl DockerSession {
             digest: engine.resolve_image(&options).await?,
             user: block_user(&engine).await?,
             container: None,
-            baseline: None,
             tracker: StateTracker::default(),
             engine,
             options,
@@ -175,7 +171,7 @@ impl Sandbox for DockerSession {
         } else {
             None
         };
-        let watch = Watch::begin(dir, &self.setup.limits, &mut self.baseline).await?;
+        let watch = Watch::begin(&self.setup.workspace, &self.setup.limits).await?;
         let mut container = self.container.take().expect("started above");
 
         // Once there is a notebook, shell blocks too go by its driver, which knows what to spare.

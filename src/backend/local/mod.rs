@@ -19,9 +19,7 @@ use super::{
     os_process::{
         Launch, Watch,
         notebook::{LAUNCHER, Work, driver},
-        off_thread,
-        tree::Usage,
-        work_dir_error,
+        off_thread, work_dir_error,
     },
     state::StateTracker,
 };
@@ -178,7 +176,6 @@ impl Backend for Local {
             environment,
             library,
             scripts: home.join(".fumehood").to_string_lossy().into_owned(),
-            baseline: None,
             notebook: None,
             tracker: StateTracker::default(),
             setup,
@@ -192,7 +189,6 @@ struct HostSession {
     environment: Vec<(OsString, OsString)>,
     library: Option<Library>,
     scripts: String,
-    baseline: Option<Usage>,
     /// Absent while a block runs in it, so that dropping the run kills it.
     notebook: Option<HostNotebook>,
     tracker: StateTracker,
@@ -256,9 +252,8 @@ impl Sandbox for HostSession {
             self.library = Some(off_thread(|| library.refreshed()).await?);
         }
         let workspace = &self.setup.workspace;
-        let dir = workspace.dir().map_err(work_dir_error)?;
         let path = workspace.host_path().map_err(work_dir_error)?;
-        let watch = Watch::begin(dir, &self.setup.limits, &mut self.baseline).await?;
+        let watch = Watch::begin(workspace, &self.setup.limits).await?;
         if self.setup.stateful && block.language() == Language::Python {
             return self.run_cell(block.code(), &path, watch, run).await;
         }

@@ -8,6 +8,8 @@ use std::{
 };
 
 use cap_std::fs::{Dir, Metadata, MetadataExt};
+use fumehood_types::filename;
+use fumehood_workspace::Usage;
 use rustix::fs::{Mode, OFlags};
 
 /// Each level holds descriptors and a stack frame, and a block chooses the depth.
@@ -82,13 +84,6 @@ impl From<&Metadata> for Stamp {
     }
 }
 
-/// What a tree holds, in the units of the disk limits.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Usage {
-    pub bytes: u64,
-    pub entries: u64,
-}
-
 /// A tree at one moment.
 #[derive(Debug, Default)]
 pub(crate) struct Snapshot {
@@ -101,7 +96,7 @@ impl Snapshot {
     pub fn of(root: &Dir) -> io::Result<Self> {
         let mut snapshot = Self::default();
         walk(root, &mut |entry| {
-            snapshot.usage.entries += 1;
+            snapshot.usage.files += 1;
             if !entry.metadata.is_dir() {
                 snapshot.usage.bytes = snapshot.usage.bytes.saturating_add(entry.metadata.len());
                 snapshot
@@ -118,7 +113,7 @@ impl Snapshot {
             .files
             .iter()
             .filter(|&(path, stamp)| earlier.files.get(path) != Some(stamp))
-            .map(|(path, _)| path.to_string_lossy().into_owned())
+            .map(|(path, _)| filename::encode(path.as_os_str().as_encoded_bytes()))
             .collect();
         changed.sort();
         changed

@@ -6,17 +6,18 @@ use std::{sync::Arc, time::Duration};
 
 use bytesize::ByteSize;
 use cap_std::fs::Dir;
+use fumehood_workspace::Usage;
 use rustix::fs::Mode;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     off_thread,
-    tree::{Snapshot, Usage, open_dir},
+    tree::{Snapshot, open_dir},
     work_dir_error,
 };
 use crate::{
-    Limits,
+    Limits, Workspace,
     backend::{BackendError, End, Finished},
 };
 
@@ -49,30 +50,28 @@ pub(crate) struct Watch {
     /// Opened for itself, so that its mode can be put back whatever the block makes of it.
     dir: Arc<Dir>,
     mode: Mode,
+    workspace: Arc<Workspace>,
     limits: Limits,
     before: Snapshot,
     ceiling: Usage,
 }
 
 impl Watch {
-    /// `baseline` is what the directory held before the session's first block, which sets it.
-    pub async fn begin(
-        dir: Arc<Dir>,
-        limits: &Limits,
-        baseline: &mut Option<Usage>,
-    ) -> Result<Self, BackendError> {
+    pub async fn begin(workspace: &Arc<Workspace>, limits: &Limits) -> Result<Self, BackendError> {
+        let dir = workspace.dir().map_err(work_dir_error)?;
         let dir = Arc::new(open_dir(&dir, ".".as_ref()).map_err(work_dir_error)?);
         let status = rustix::fs::fstat(&*dir).map_err(|error| work_dir_error(error.into()))?;
         let before = snapshot(&dir).await?;
-        let baseline = *baseline.get_or_insert(before.usage);
+        let allowed = workspace.disk().observe(before.usage, limits);
         // A session that is already over its limit may still run a block that tidies up.
         let ceiling = Usage {
-            bytes: (baseline.bytes.saturating_add(limits.disk)).max(before.usage.bytes),
-            entries: (baseline.entries.saturating_add(limits.files)).max(before.usage.entries),
+            bytes: allowed.bytes.max(before.usage.bytes),
+            files: allowed.files.max(before.usage.files),
         };
         Ok(Self {
             dir,
             mode: Mode::from_raw_mode(status.st_mode),
+            workspace: workspace.clone(),
             limits: limits.clone(),
             before,
             ceiling,
@@ -102,7 +101,7 @@ impl Watch {
     }
 
     fn over(&self, now: &Snapshot) -> bool {
-        now.usage.bytes > self.ceiling.bytes || now.usage.entries > self.ceiling.entries
+        now.usage.bytes > self.ceiling.bytes || now.usage.files > self.ceiling.files
     }
 
     /// The report on a block whose processes are gone.
@@ -110,6 +109,7 @@ impl Watch {
         // This fails only on somebody else's directory, whose mode the block cannot have changed either.
         let _ = rustix::fs::fchmod(&*self.dir, self.mode);
         let after = snapshot(&self.dir).await?;
+        self.workspace.disk().observe(after.usage, &self.limits);
         let mut finished = Finished::new(end);
         finished.files = after.changed_since(&self.before);
         if self.over(&after) {

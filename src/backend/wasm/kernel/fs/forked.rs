@@ -14,7 +14,6 @@ impl Volumes {
                 return Err(io::Error::other("its directories cannot be opened"));
             }
         }
-        *copy.usage.lock() = *self.usage.lock();
         for (directory, path) in self.fifos.lock().iter().filter_map(|&id| copies.of(id)) {
             let stat = Stat::of_host(&directory.symlink_metadata(path)?);
             copy.fifos.lock().insert(stat.id);

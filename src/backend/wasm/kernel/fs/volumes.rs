@@ -6,6 +6,7 @@ use std::{
 };
 
 use cap_std::fs::Dir;
+use fumehood_workspace::Usage;
 use parking_lot::Mutex;
 
 use super::{FileId, HOME, WORKSPACE};
@@ -34,18 +35,10 @@ impl Volume {
 pub struct Volumes {
     workspace: Arc<Workspace>,
     directories: [OnceLock<Arc<Dir>>; Volume::ALL.len()],
-    /// Net growth since the session began, learnt from system calls and never by scanning.
-    pub(super) usage: Mutex<Usage>,
     /// A guest's FIFO is an empty file on the host, where a real one could hang whoever reads the directory.
     pub(super) fifos: Mutex<HashSet<FileId>>,
     /// The identities that the guest sees, where a fork has made them differ from the host's.
     pub(super) disguises: Mutex<HashMap<FileId, FileId>>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Usage {
-    pub bytes: i128,
-    pub files: i128,
 }
 
 impl Volumes {
@@ -53,7 +46,6 @@ impl Volumes {
         Self {
             workspace,
             directories: Default::default(),
-            usage: Mutex::default(),
             fifos: Mutex::default(),
             disguises: Mutex::default(),
         }
@@ -95,9 +87,7 @@ impl super::FileSystem {
     /// Counts a file that exists already, whatever the quota.
     pub(in super::super) fn charge_for_file(&self, bytes: u64) {
         if let Some(volumes) = &self.volumes {
-            let mut usage = volumes.usage.lock();
-            usage.bytes += i128::from(bytes);
-            usage.files += 1;
+            volumes.workspace.disk().add(Usage { bytes, files: 1 });
         }
     }
 }
@@ -108,20 +98,10 @@ impl Kernel {
         let Some(volumes) = &self.fs.volumes else {
             return Err(Errno::ROFS);
         };
-        let mut usage = volumes.usage.lock();
-        let after = Usage {
-            bytes: usage.bytes + i128::from(bytes),
-            files: usage.files + i128::from(files),
-        };
-        let limit = if after.bytes > self.limits.disk.into() {
-            format!("{} of disk", bytesize::ByteSize(self.limits.disk))
-        } else if after.files > self.limits.files.into() {
-            format!("{} files", self.limits.files)
-        } else {
-            *usage = after;
+        let Err(limit) = (volumes.workspace.disk()).take(Usage { bytes, files }, &self.limits)
+        else {
             return Ok(());
         };
-        drop(usage);
         self.advise(format!(
             "The session reached its limit of {limit}; delete files or write less."
         ));
@@ -130,9 +110,7 @@ impl Kernel {
 
     pub(in super::super) fn free_space(&self, bytes: u64, files: u64) {
         if let Some(volumes) = &self.fs.volumes {
-            let mut usage = volumes.usage.lock();
-            usage.bytes -= i128::from(bytes);
-            usage.files -= i128::from(files);
+            volumes.workspace.disk().give_back(Usage { bytes, files });
         }
     }
 
@@ -141,12 +119,10 @@ impl Kernel {
         let Some(volumes) = &self.fs.volumes else {
             return [0; 2];
         };
-        let usage = volumes.usage.lock();
-        let left =
-            |limit: u64, used: i128| (i128::from(limit) - used).clamp(0, limit.into()) as u64;
+        let left = volumes.workspace.disk().left(&self.limits);
         [
-            left(self.limits.disk, usage.bytes),
-            left(self.limits.files, usage.files),
+            left.bytes.min(self.limits.disk),
+            left.files.min(self.limits.files),
         ]
     }
 }
