@@ -20,7 +20,7 @@ use tokio::{
 };
 
 use super::{
-    engine::Engine,
+    daemon::Daemon,
     keeper::{Counts, Keeper},
     seccomp,
     spec::{KEEPER_USER, strings},
@@ -54,7 +54,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         if self.owner == Some(std::process::id()) {
             finish_in_drop("a container", async {
-                let removal = async { Engine::connect(&self.host).await?.remove(&self.name).await };
+                let removal = async { Daemon::connect(&self.host).await?.remove(&self.name).await };
                 removal.await.map_err(|error| error.to_string())
             });
         }
@@ -77,7 +77,7 @@ pub(super) struct Report {
 }
 
 pub(super) struct Container {
-    engine: Engine,
+    daemon: Daemon,
     lease: Lease,
     // Only ever used through `&mut`; the mutex makes the container `Sync`.
     keeper: parking_lot::Mutex<Keeper>,
@@ -87,11 +87,11 @@ pub(super) struct Container {
 }
 
 impl Container {
-    pub async fn start(engine: &Engine, spec: ContainerCreateBody) -> Result<Self, BackendError> {
-        let api = &engine.api;
+    pub async fn start(daemon: &Daemon, spec: ContainerCreateBody) -> Result<Self, BackendError> {
+        let api = &daemon.api;
         let name = format!("fumehood-{}", crate::digest::random_name());
         let lease = Lease {
-            host: engine.host.clone(),
+            host: daemon.host.clone(),
             name: name.clone(),
             owner: Some(std::process::id()),
         };
@@ -101,7 +101,7 @@ impl Container {
         };
         api.create_container(Some(named), spec)
             .await
-            .map_err(engine.failed("create a container"))?;
+            .map_err(daemon.failed("create a container"))?;
         // Attached before it starts, the container never runs without a host.
         let everything = AttachContainerOptions {
             stream: true,
@@ -111,16 +111,16 @@ impl Container {
             ..Default::default()
         };
         let line = api.attach_container(&name, Some(everything)).await;
-        let mut keeper = Keeper::new(line.map_err(engine.failed("attach to a container"))?);
+        let mut keeper = Keeper::new(line.map_err(daemon.failed("attach to a container"))?);
         api.start_container(&name, None)
             .await
-            .map_err(engine.failed("start a container"))?;
+            .map_err(daemon.failed("start a container"))?;
         let Some(counts) = keeper.counts().await else {
             let cause = format!("the image needs a working /bin/sh. {}", keeper.complaint);
-            return Err(engine.cannot("keep a container running", cause.trim()));
+            return Err(daemon.cannot("keep a container running", cause.trim()));
         };
         Ok(Self {
-            engine: engine.clone(),
+            daemon: daemon.clone(),
             lease,
             keeper: keeper.into(),
             counts,
@@ -135,7 +135,7 @@ impl Container {
 
     pub async fn remove(&mut self) -> Result<(), BackendError> {
         if self.is_alive() {
-            self.engine.remove(&self.lease.name).await?;
+            self.daemon.remove(&self.lease.name).await?;
             self.lease.owner = None;
         }
         Ok(())
@@ -149,7 +149,7 @@ impl Container {
         output: &dyn OutputSink,
         stop: impl Future<Output = Stop>,
     ) -> Result<Report, BackendError> {
-        let engine = self.engine.clone();
+        let daemon = self.daemon.clone();
         let user = process.config.user.clone();
         let before = self.counts;
         let (exec, streams) = self.exec(process.config).await?;
@@ -163,7 +163,7 @@ impl Container {
         // The engine may learn the exit code a moment after the output ends.
         let mut code = None;
         if stopped.is_none() {
-            code = exit_code(&engine, &exec).await?;
+            code = exit_code(&daemon, &exec).await?;
         }
         let clearing = self.clear(user, &exec);
         let (cleared, _) = join(clearing, timeout(DRAIN, copying)).await;
@@ -197,14 +197,14 @@ impl Container {
         };
         let (exec, streams) = self.exec(config).await?;
         copy(streams, String::new(), &Discard).await;
-        match exit_code(&self.engine, &exec).await? {
+        match exit_code(&self.daemon, &exec).await? {
             Some(0) => Ok(()),
-            _ => Err((self.engine).cannot(what, "the image needs sh, rm, mkdir and chmod")),
+            _ => Err((self.daemon).cannot(what, "the image needs sh, rm, mkdir and chmod")),
         }
     }
 
     async fn exec(&self, config: ExecConfig) -> Result<(String, StartExecResults), BackendError> {
-        let (api, name) = (&self.engine.api, &self.lease.name);
+        let (api, name) = (&self.daemon.api, &self.lease.name);
         let attached = ExecConfig {
             attach_stdin: Some(true),
             attach_stdout: Some(true),
@@ -216,7 +216,7 @@ impl Container {
             let streams = api.start_exec(&id, None).await?;
             Ok((id, streams))
         };
-        started.await.map_err(self.engine.failed("start a process"))
+        started.await.map_err(self.daemon.failed("start a process"))
     }
 
     async fn look(&mut self) -> Option<Counts> {
@@ -238,7 +238,7 @@ impl Container {
         let killing = async {
             loop {
                 // Until the engine has the exit code, the block may be yet to start.
-                let over = self.engine.api.inspect_exec(exec).await.ok()?.exit_code;
+                let over = self.daemon.api.inspect_exec(exec).await.ok()?.exit_code;
                 if self.look().await?.processes > 0 {
                     // The engine has no way to signal an exec, so the signal comes from inside.
                     let kill = ExecConfig {
@@ -296,10 +296,10 @@ async fn copy(streams: StartExecResults, stdin: String, sink: &dyn OutputSink) {
 }
 
 /// The exit code of an exec whose output has ended, or `None` if the engine never learns it.
-async fn exit_code(engine: &Engine, exec: &str) -> Result<Option<u8>, BackendError> {
+async fn exit_code(daemon: &Daemon, exec: &str) -> Result<Option<u8>, BackendError> {
     let asking = async {
         loop {
-            if let Some(code) = engine.api.inspect_exec(exec).await?.exit_code {
+            if let Some(code) = daemon.api.inspect_exec(exec).await?.exit_code {
                 return Ok(code);
             }
             sleep(MOMENT).await;
@@ -308,6 +308,6 @@ async fn exit_code(engine: &Engine, exec: &str) -> Result<Option<u8>, BackendErr
     let Ok(answer) = timeout(DRAIN, asking).await else {
         return Ok(None);
     };
-    let code = answer.map_err(engine.failed("say how a block ended"))?;
+    let code = answer.map_err(daemon.failed("say how a block ended"))?;
     Ok(code.try_into().ok())
 }

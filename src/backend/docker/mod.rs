@@ -1,9 +1,9 @@
 //! Runs each session's blocks in one locked-down container.
 
 mod container;
-mod engine;
+mod daemon;
+mod handover;
 mod keeper;
-mod loan;
 mod options;
 mod orphans;
 mod seccomp;
@@ -16,7 +16,7 @@ use async_trait::async_trait;
 use bytesize::ByteSize;
 pub use options::{DockerOptions, Mount};
 
-use self::{engine::Engine, session::DockerSession};
+use self::{daemon::Daemon, session::DockerSession};
 use super::{Backend, BackendError, Extension, Sandbox, SessionSetup};
 use crate::{Error, Language, Limits};
 
@@ -37,12 +37,12 @@ impl Docker {
         })
     }
 
-    async fn connect(&self) -> Result<Engine, BackendError> {
-        let engine = Engine::connect(&Engine::address(&self.options)).await?;
-        if let Err(error) = orphans::sweep(&engine).await {
+    async fn connect(&self) -> Result<Daemon, BackendError> {
+        let daemon = Daemon::connect(&Daemon::address(&self.options)).await?;
+        if let Err(error) = orphans::sweep(&daemon).await {
             tracing::warn!(%error, "could not remove the containers of dead hosts");
         }
-        Ok(engine)
+        Ok(daemon)
     }
 }
 
@@ -86,23 +86,23 @@ impl Backend for Docker {
     }
 
     async fn check(&self) -> Result<String, BackendError> {
-        let engine = self.connect().await?;
+        let daemon = self.connect().await?;
         let image = &self.options.image;
-        let state = if self.options.pull && engine.find_image(image).await?.is_none() {
+        let state = if self.options.pull && daemon.find_image(image).await?.is_none() {
             "to be pulled".to_owned()
         } else {
-            engine.resolve_image(&self.options).await?
+            daemon.resolve_image(&self.options).await?
         };
         Ok(format!(
             "engine at {} (API {}), image {image} ({state})",
-            engine.host,
-            engine.api.client_version()
+            daemon.host,
+            daemon.api.client_version()
         ))
     }
 
     async fn open(&self, setup: SessionSetup) -> Result<Box<dyn Sandbox>, BackendError> {
-        let engine = self.connect().await?;
+        let daemon = self.connect().await?;
         let options = Arc::clone(&self.options);
-        Ok(Box::new(DockerSession::open(engine, options, setup).await?))
+        Ok(Box::new(DockerSession::open(daemon, options, setup).await?))
     }
 }

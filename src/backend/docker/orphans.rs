@@ -16,8 +16,8 @@ use cap_std::fs::{Dir, MetadataExt};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    engine::Engine,
-    loan::{BORROWER, Loan},
+    daemon::Daemon,
+    handover::{BLOCK_USER, Handover},
 };
 use crate::backend::{BackendError, os_process::off_thread};
 
@@ -27,7 +27,7 @@ const WORK_DIR_LABEL: &str = "fumehood.work-dir.v1";
 /// A container that has not started after this long never will.
 const STARTING: Duration = Duration::from_secs(600);
 
-/// A work directory as it was before any loan.
+/// A work directory as it was before any handover.
 #[derive(Serialize, Deserialize)]
 struct WorkDir {
     path: PathBuf,
@@ -41,9 +41,9 @@ pub(super) fn labels(session: &str, dir: &Dir, path: &Path) -> io::Result<HashMa
     let work_dir = serde_json::to_string(&WorkDir {
         path: path.to_owned(),
         inode: metadata.ino(),
-        // Another session may have the directory on loan just now.
+        // Another session may have handed the directory over just now.
         owner: Some(metadata.uid())
-            .filter(|&owner| owner != BORROWER)
+            .filter(|&owner| owner != BLOCK_USER)
             .unwrap_or(0),
         mode: metadata.mode(),
     })?;
@@ -53,8 +53,8 @@ pub(super) fn labels(session: &str, dir: &Dir, path: &Path) -> io::Result<HashMa
     ]))
 }
 
-/// Removes the containers of dead hosts, and ends the loans that they left open.
-pub(super) async fn sweep(engine: &Engine) -> Result<(), BackendError> {
+/// Removes the containers of dead hosts, and ends the handovers that they left open.
+pub(super) async fn sweep(daemon: &Daemon) -> Result<(), BackendError> {
     let ours = ListContainersOptions {
         all: true,
         filters: Some(HashMap::from([(
@@ -63,8 +63,8 @@ pub(super) async fn sweep(engine: &Engine) -> Result<(), BackendError> {
         )])),
         ..Default::default()
     };
-    let listing = engine.api.list_containers(Some(ours)).await;
-    for container in listing.map_err(engine.failed("list containers"))? {
+    let listing = daemon.api.list_containers(Some(ours)).await;
+    for container in listing.map_err(daemon.failed("list containers"))? {
         let orphaned = match container.state {
             Some(State::EXITED | State::DEAD) => true,
             Some(State::CREATED) => container.created.and_then(age) > Some(STARTING),
@@ -78,7 +78,7 @@ pub(super) async fn sweep(engine: &Engine) -> Result<(), BackendError> {
             // The directory may be gone, or on another machine.
             let _ = off_thread(move || recall(&work_dir)).await;
         }
-        engine.remove(&id).await?;
+        daemon.remove(&id).await?;
     }
     Ok(())
 }
@@ -91,7 +91,7 @@ fn age(created: i64) -> Option<Duration> {
 fn recall(work_dir: &WorkDir) -> io::Result<()> {
     let dir = Dir::open_ambient_dir(&work_dir.path, cap_std::ambient_authority())?;
     if dir.dir_metadata()?.ino() == work_dir.inode {
-        Loan::recall(&dir, work_dir.owner, work_dir.mode)?;
+        Handover::recall(&dir, work_dir.owner, work_dir.mode)?;
     }
     Ok(())
 }

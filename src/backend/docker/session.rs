@@ -9,8 +9,8 @@ use rustix::process::{getegid, geteuid};
 use super::{
     DockerOptions,
     container::{Container, Process, Report},
-    engine::Engine,
-    loan::{BORROWER, Loan},
+    daemon::Daemon,
+    handover::{BLOCK_USER, Handover},
     orphans, spec,
 };
 use crate::{
@@ -35,7 +35,7 @@ const CALL_VIOLATION: &str =
 const REPLACED_ADVICE: &str = "This block ran in a new container: the work directory is as it was, but /tmp and $HOME are empty.";
 
 pub(super) struct DockerSession {
-    engine: Engine,
+    daemon: Daemon,
     options: Arc<DockerOptions>,
     setup: SessionSetup,
     digest: String,
@@ -48,16 +48,16 @@ pub(super) struct DockerSession {
 
 impl DockerSession {
     pub async fn open(
-        engine: Engine,
+        daemon: Daemon,
         options: Arc<DockerOptions>,
         setup: SessionSetup,
     ) -> Result<Self, BackendError> {
         let mut session = Self {
-            digest: engine.resolve_image(&options).await?,
-            user: block_user(&engine).await?,
+            digest: daemon.resolve_image(&options).await?,
+            user: block_user(&daemon).await?,
             container: None,
             tracker: StateTracker::default(),
-            engine,
+            daemon,
             options,
             setup,
         };
@@ -68,7 +68,7 @@ impl DockerSession {
     async fn start_container(&self) -> Result<Container, BackendError> {
         let Self { setup, options, .. } = self;
         if let Some(packages) = setup.extensions.packages()
-            && self.user.0 == BORROWER
+            && self.user.0 == BLOCK_USER
             && (packages.metadata()).is_ok_and(|it| it.mode() & 0o005 != 0o005)
         {
             return Err(BackendError::Unavailable(format!(
@@ -82,7 +82,7 @@ impl DockerSession {
         let source = options.daemon_work_dir.as_ref().unwrap_or(&path);
         let source = source.to_string_lossy().into_owned();
         let spec = spec::container(options, setup, &self.digest, source, labels);
-        let container = Container::start(&self.engine, spec).await?;
+        let container = Container::start(&self.daemon, spec).await?;
         if !setup.extensions.helpers.is_empty() {
             let command = helpers::installer(&setup.extensions, spec::HELPERS);
             (container.run_as_keeper(command, "write the helper modules")).await?;
@@ -129,13 +129,13 @@ impl DockerSession {
 }
 
 /// The user whose files in the work directory are, or can be made, the host user's.
-async fn block_user(engine: &Engine) -> Result<(u32, u32), BackendError> {
+async fn block_user(daemon: &Daemon) -> Result<(u32, u32), BackendError> {
     if geteuid().is_root() {
-        return Ok((BORROWER, BORROWER));
+        return Ok((BLOCK_USER, BLOCK_USER));
     }
-    let info = engine.api.info().await;
+    let info = daemon.api.info().await;
     let features = info
-        .map_err(engine.failed("describe itself"))?
+        .map_err(daemon.failed("describe itself"))?
         .security_options;
     // A rootless engine maps the host's unprivileged user to the container's 0.
     if features
@@ -161,10 +161,10 @@ impl Sandbox for DockerSession {
         if replaced {
             self.container = Some(self.start_container().await?);
         }
-        // Declared before the container, so that a dropped run ends the block before the loan.
-        let loan = if self.user.0 == BORROWER {
+        // Declared before the container, so that a dropped run ends the block before the handover.
+        let handover = if self.user.0 == BLOCK_USER {
             tokio::select! {
-                loan = Loan::lend(&dir) => Some(loan?),
+                handover = Handover::begin(&dir) => Some(handover?),
                 () = run.cancel.cancelled() => return Ok(Finished::new(End::Cancelled)),
                 () = tokio::time::sleep(self.setup.limits.timeout) => return Ok(Finished::new(End::Timeout)),
             }
@@ -208,7 +208,7 @@ impl Sandbox for DockerSession {
         let has_notebook = container.has_notebook();
         self.container = container.is_alive().then_some(container);
         off_thread(move || {
-            drop(loan);
+            drop(handover);
             Ok(())
         })
         .await?;

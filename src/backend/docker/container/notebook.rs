@@ -39,7 +39,7 @@ impl Container {
         let user = driver.config.user.clone();
         let (exec, StartExecResults::Attached { output, input }) = self.exec(driver.config).await?
         else {
-            return Err(self.engine.cannot("start a notebook", "it gave no streams"));
+            return Err(self.daemon.cannot("start a notebook", "it gave no streams"));
         };
         let output = output.scan((), |(), frame| {
             ready(frame.ok().map(|frame| match frame {
@@ -59,8 +59,8 @@ impl Container {
     }
 
     async fn keep(&mut self, notebook: ContainerNotebook) -> Result<(), BackendError> {
-        let frozen = self.engine.api.pause_container(&self.lease.name).await;
-        frozen.map_err(self.engine.failed("freeze a container"))?;
+        let frozen = self.daemon.api.pause_container(&self.lease.name).await;
+        frozen.map_err(self.daemon.failed("freeze a container"))?;
         *self.notebook.get_mut() = Some(notebook);
         Ok(())
     }
@@ -74,11 +74,11 @@ impl Container {
     ) -> Result<(Report, ArtifactCollector), BackendError> {
         let Some(mut notebook) = self.notebook.get_mut().take() else {
             return Err(self
-                .engine
+                .daemon
                 .cannot("run a block", "the session has no notebook"));
         };
-        let thawed = self.engine.api.unpause_container(&self.lease.name).await;
-        thawed.map_err(self.engine.failed("thaw a container"))?;
+        let thawed = self.daemon.api.unpause_container(&self.lease.name).await;
+        thawed.map_err(self.daemon.failed("thaw a container"))?;
         let (before, stop_at_network) = (self.counts, notebook.stop_at_network);
         let stop = async {
             tokio::select! {

@@ -1,6 +1,6 @@
 //! Lets a container that is not root write the work directory of a host that is.
 //!
-//! The directory is lent to a user that exists nowhere else for as long as a block runs, and taken back once
+//! The directory is handed to a user that exists nowhere else for as long as a block runs, and taken back once
 //! the block's processes are gone. No permission is ever widened.
 
 use std::{collections::HashMap, ffi::OsStr, io, sync::Arc, time::Duration};
@@ -22,40 +22,40 @@ use crate::backend::{
 };
 
 /// The user and group that run blocks when the host is root.
-pub(super) const BORROWER: u32 = 65532;
+pub(super) const BLOCK_USER: u32 = 65532;
 
 const SET_ID_BITS: u32 = 0o6000;
 
-/// A work directory that no other loan can take. Dropping it gives back whatever the borrower owns there.
-pub(super) struct Loan {
+/// A work directory that no other handover can take. Dropping it gives back whatever the blocks' user owns there.
+pub(super) struct Handover {
     /// A description of our own, which holds the lock.
     dir: Dir,
-    /// The mode to put back, since the borrower can change it.
+    /// The mode to put back, since the blocks' user can change it.
     mode: u32,
-    /// The owners of lent inodes. Everything else goes to the host's user.
+    /// The former owners of inodes. Everything else goes to the host's user.
     owners: HashMap<u64, u32>,
 }
 
-impl Loan {
-    /// Lends the directory, as soon as no block of another session has it.
-    pub async fn lend(dir: &Arc<Dir>) -> Result<Self, BackendError> {
-        let mut loan = loop {
+impl Handover {
+    /// Hands the directory over, as soon as no block of another session has it.
+    pub async fn begin(dir: &Arc<Dir>) -> Result<Self, BackendError> {
+        let mut handover = loop {
             match Self::lock(dir).map_err(work_dir_error)? {
-                Some(loan) => break loan,
+                Some(handover) => break handover,
                 None => tokio::time::sleep(Duration::from_millis(20)).await,
             }
         };
-        off_thread(move || loan.hand_over().map(|()| loan)).await
+        off_thread(move || handover.hand_over().map(|()| handover)).await
     }
 
-    /// Ends the loan of a host that died, given the directory's former owner and mode.
+    /// Ends the handover of a host that died, given the directory's former owner and mode.
     pub fn recall(dir: &Dir, owner: u32, mode: u32) -> io::Result<()> {
         let metadata = dir.dir_metadata()?;
-        if metadata.uid() == BORROWER
-            && let Some(mut loan) = Self::lock(dir)?
+        if metadata.uid() == BLOCK_USER
+            && let Some(mut handover) = Self::lock(dir)?
         {
-            loan.mode = mode;
-            loan.owners.insert(metadata.ino(), owner);
+            handover.mode = mode;
+            handover.owners.insert(metadata.ino(), owner);
         }
         Ok(())
     }
@@ -75,17 +75,17 @@ impl Loan {
 
     fn hand_over(&mut self) -> io::Result<()> {
         let root = self.dir.dir_metadata()?;
-        let borrower = Some(Uid::from_raw(BORROWER));
+        let block_user = Some(Uid::from_raw(BLOCK_USER));
         let mut links_seen = HashMap::new();
         walk(&self.dir, &mut |entry| {
             let metadata = entry.metadata;
-            if metadata.dev() != root.dev() || metadata.uid() == BORROWER {
+            if metadata.dev() != root.dev() || metadata.uid() == BLOCK_USER {
                 return;
             }
             if !metadata.is_dir() {
                 let seen = links_seen.entry(metadata.ino()).or_insert(0);
                 *seen += 1;
-                // A file with a name outside the directory is not ours to lend, and chown clears set-ID bits.
+                // A file with a name outside the directory is not ours to hand over, and chown clears set-ID bits.
                 if *seen < metadata.nlink()
                     || metadata.mode() & SET_ID_BITS != 0
                     || is_device(metadata)
@@ -94,24 +94,24 @@ impl Loan {
                 }
             }
             self.owners.insert(metadata.ino(), metadata.uid());
-            // What cannot be lent stays read-only to the block, which then says so itself.
-            let _ = chown(entry.parent, entry.name, borrower, None);
+            // What cannot be handed over stays read-only to the block, which then says so itself.
+            let _ = chown(entry.parent, entry.name, block_user, None);
         })?;
-        if root.uid() != BORROWER {
+        if root.uid() != BLOCK_USER {
             self.owners.insert(root.ino(), root.uid());
         }
-        Ok(rustix::fs::fchown(&self.dir, borrower, None)?)
+        Ok(rustix::fs::fchown(&self.dir, block_user, None)?)
     }
 
     fn take_back(&self) -> io::Result<()> {
         let give_back = |parent: &Dir, name: &OsStr, metadata: &Metadata| {
-            if metadata.uid() != BORROWER {
+            if metadata.uid() != BLOCK_USER {
                 return Ok(());
             }
             let owner = self.owners.get(&metadata.ino());
             let owner = owner.map_or_else(geteuid, |&owner| Uid::from_raw(owner));
             // The kernel clears a file's set-user-ID bit here, so a block cannot leave a root program behind.
-            let group = (metadata.gid() == BORROWER).then(getegid);
+            let group = (metadata.gid() == BLOCK_USER).then(getegid);
             chown(parent, name, Some(owner), group)
         };
         let mut result = Ok(());
@@ -126,7 +126,7 @@ impl Loan {
     }
 }
 
-impl Drop for Loan {
+impl Drop for Handover {
     fn drop(&mut self) {
         if let Err(error) = self.take_back() {
             tracing::warn!(%error, "could not give all of the work directory back to its owner");

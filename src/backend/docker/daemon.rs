@@ -18,12 +18,12 @@ const GREETING: Duration = Duration::from_secs(10);
 
 /// An engine that has answered.
 #[derive(Clone)]
-pub(super) struct Engine {
+pub(super) struct Daemon {
     pub api: bollard::Docker,
     pub host: String,
 }
 
-impl Engine {
+impl Daemon {
     /// The address that `options` and the environment ask for.
     pub fn address(options: &DockerOptions) -> String {
         let from_env = || env::var("DOCKER_HOST").ok().filter(|host| !host.is_empty());
@@ -68,7 +68,7 @@ impl Engine {
         ))
     }
 
-    /// [`Engine::cannot`], for `map_err`.
+    /// [`Daemon::cannot`], for `map_err`.
     pub fn failed(&self, what: impl Display) -> impl FnOnce(Error) -> BackendError {
         move |error| self.cannot(what, with_causes(&error))
     }
