@@ -1,6 +1,8 @@
 //! One running container, and the processes of blocks in it.
 
 mod notebook;
+mod transfer;
+mod vacancy;
 
 use std::{pin::pin, time::Duration};
 
@@ -19,6 +21,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
+pub(super) use self::{transfer::Courier, vacancy::vacant_among};
 use super::{
     daemon::Daemon,
     keeper::{Counts, Keeper},
@@ -48,6 +51,17 @@ struct Lease {
     name: String,
     /// The process that is to remove it, if any: a forked child must leave it alone.
     owner: Option<u32>,
+}
+
+impl Lease {
+    /// Names a container that is about to be created.
+    fn new(daemon: &Daemon) -> Self {
+        Self {
+            host: daemon.host.clone(),
+            name: format!("fumehood-{}", crate::digest::random_name()),
+            owner: Some(std::process::id()),
+        }
+    }
 }
 
 impl Drop for Lease {
@@ -89,12 +103,8 @@ pub(super) struct Container {
 impl Container {
     pub async fn start(daemon: &Daemon, spec: ContainerCreateBody) -> Result<Self, BackendError> {
         let api = &daemon.api;
-        let name = format!("fumehood-{}", crate::digest::random_name());
-        let lease = Lease {
-            host: daemon.host.clone(),
-            name: name.clone(),
-            owner: Some(std::process::id()),
-        };
+        let lease = Lease::new(daemon);
+        let name = lease.name.clone();
         let named = CreateContainerOptions {
             name: Some(name.clone()),
             ..Default::default()
@@ -153,7 +163,7 @@ impl Container {
         let user = process.config.user.clone();
         let before = self.counts;
         let (exec, streams) = self.exec(process.config).await?;
-        let mut copying = pin!(maybe_done(copy(streams, process.stdin, output)));
+        let mut copying = pin!(maybe_done(copy(streams, process.stdin.as_bytes(), output)));
 
         let stopped = tokio::select! {
             () = &mut copying => None,
@@ -196,7 +206,7 @@ impl Container {
             ..Default::default()
         };
         let (exec, streams) = self.exec(config).await?;
-        copy(streams, String::new(), &Discard).await;
+        copy(streams, &[], &Discard).await;
         match exit_code(&self.daemon, &exec).await? {
             Some(0) => Ok(()),
             _ => Err((self.daemon).cannot(what, "the image needs sh, rm, mkdir and chmod")),
@@ -247,7 +257,7 @@ impl Container {
                         ..Default::default()
                     };
                     let (_, streams) = self.exec(kill).await.ok()?;
-                    copy(streams, String::new(), &Discard).await;
+                    copy(streams, &[], &Discard).await;
                 } else if over.is_some() {
                     return Some(());
                 } else {
@@ -268,7 +278,7 @@ impl OutputSink for Discard {
     fn write(&self, _: Stream, _: &[u8]) {}
 }
 
-async fn copy(streams: StartExecResults, stdin: String, sink: &dyn OutputSink) {
+async fn copy(streams: StartExecResults, stdin: &[u8], sink: &dyn OutputSink) {
     let StartExecResults::Attached {
         mut output,
         mut input,
@@ -278,7 +288,7 @@ async fn copy(streams: StartExecResults, stdin: String, sink: &dyn OutputSink) {
     };
     let feed = async {
         // A launcher that fails before it reads says why in its output.
-        let _ = input.write_all(stdin.as_bytes()).await;
+        let _ = input.write_all(stdin).await;
         std::future::pending().await
     };
     let read = async {

@@ -133,6 +133,6 @@ impl Daemon {
     }
 }
 
-fn has_status(error: &Error, status: u16) -> bool {
+pub(super) fn has_status(error: &Error, status: u16) -> bool {
     matches!(error, Error::DockerResponseServerError { status_code, .. } if *status_code == status)
 }

@@ -2,6 +2,7 @@
 
 mod container;
 mod daemon;
+mod directories;
 mod handover;
 mod keeper;
 mod options;
@@ -16,7 +17,7 @@ use async_trait::async_trait;
 use bytesize::ByteSize;
 pub use options::{DockerOptions, Mount};
 
-use self::{daemon::Daemon, session::DockerSession};
+use self::{daemon::Daemon, directories::Vacancies, session::DockerSession};
 use super::{Backend, BackendError, Extension, Sandbox, SessionSetup};
 use crate::{Error, Language, Limits};
 
@@ -24,6 +25,7 @@ use crate::{Error, Language, Limits};
 #[derive(Clone, Debug)]
 pub struct Docker {
     options: Arc<DockerOptions>,
+    vacancies: Arc<Vacancies>,
 }
 
 impl Docker {
@@ -34,6 +36,7 @@ impl Docker {
             .map_err(|reason| Error::Config(format!("the Docker settings are wrong: {reason}")))?;
         Ok(Self {
             options: Arc::new(options),
+            vacancies: Arc::default(),
         })
     }
 
@@ -64,6 +67,10 @@ impl Backend for Docker {
         true
     }
 
+    fn has_own_root(&self) -> bool {
+        true
+    }
+
     fn init_command(&self) -> Option<&str> {
         self.options.init_command.as_deref()
     }
@@ -76,12 +83,14 @@ impl Backend for Docker {
         Ok(format!(
             "Python and shell blocks run in a Linux container of the image {}, not as root. {network}. Each \
              block is a fresh process and may use {} and {} of memory. Files persist between blocks in {}, the \
-             current directory, and in /tmp ({}); the rest is read-only.",
+             current directory (also /mnt/data), and in /tmp ({}). /var/log takes {}, as do /app, /data and /opt \
+             unless the image uses them; the rest is read-only.",
             self.options.image,
             humantime::format_duration(limits.timeout),
             ByteSize(limits.memory),
             spec::WORK_DIR,
-            ByteSize(spec::tmp_size(limits)),
+            ByteSize(directories::tmp_size(limits)),
+            ByteSize(directories::private_size(limits)),
         ))
     }
 
@@ -103,6 +112,8 @@ impl Backend for Docker {
     async fn open(&self, setup: SessionSetup) -> Result<Box<dyn Sandbox>, BackendError> {
         let daemon = self.connect().await?;
         let options = Arc::clone(&self.options);
-        Ok(Box::new(DockerSession::open(daemon, options, setup).await?))
+        Ok(Box::new(
+            DockerSession::open(daemon, options, &self.vacancies, setup).await?,
+        ))
     }
 }

@@ -36,6 +36,12 @@ struct WorkDir {
     mode: u32,
 }
 
+/// What marks a container as ours.
+pub(super) fn label(session: &str) -> HashMap<String, String> {
+    HashMap::from([(SESSION_LABEL.to_owned(), session.to_owned())])
+}
+
+/// [`label`], and what it takes to give the work directory back.
 pub(super) fn labels(session: &str, dir: &Dir, path: &Path) -> io::Result<HashMap<String, String>> {
     let metadata = dir.dir_metadata()?;
     let work_dir = serde_json::to_string(&WorkDir {
@@ -47,10 +53,9 @@ pub(super) fn labels(session: &str, dir: &Dir, path: &Path) -> io::Result<HashMa
             .unwrap_or(0),
         mode: metadata.mode(),
     })?;
-    Ok(HashMap::from([
-        (SESSION_LABEL.to_owned(), session.to_owned()),
-        (WORK_DIR_LABEL.to_owned(), work_dir),
-    ]))
+    let mut labels = label(session);
+    labels.insert(WORK_DIR_LABEL.to_owned(), work_dir);
+    Ok(labels)
 }
 
 /// Removes the containers of dead hosts, and ends the handovers that they left open.

@@ -1,15 +1,16 @@
 //! One session: its container, and what is done around each block.
 
-use std::{os::unix::fs::MetadataExt, sync::Arc};
+use std::{io, ops::Range, os::unix::fs::MetadataExt, path::Path, sync::Arc};
 
 use async_trait::async_trait;
-use bollard::models::ExecConfig;
+use bollard::models::{ContainerCreateBody, ExecConfig};
 use rustix::process::{getegid, geteuid};
 
 use super::{
     DockerOptions,
-    container::{Container, Process, Report},
+    container::{Container, Courier, Process, Report},
     daemon::Daemon,
+    directories::{Directories, Vacancies},
     handover::{BLOCK_USER, Handover},
     orphans, spec,
 };
@@ -17,7 +18,7 @@ use crate::{
     Block, Language,
     artifact::ArtifactCollector,
     backend::{
-        Approved, BackendError, End, Finished, RunContext, Sandbox, SessionSetup,
+        Approved, BackendError, End, FilePart, Finished, RunContext, Sandbox, SessionSetup,
         os_process::{
             Launch, Watch, helpers,
             notebook::{self, Work},
@@ -32,7 +33,7 @@ const NETWORK_ADVICE: &str =
     "There is no network here: use the packages and files that are already present.";
 const CALL_VIOLATION: &str =
     "The block made a forbidden system call, such as mount, ptrace or unshare.";
-const REPLACED_ADVICE: &str = "This block ran in a new container: the work directory is as it was, but /tmp and $HOME are empty.";
+const REPLACED_ADVICE: &str = "This block ran in a new container: the work directory is as it was, but /tmp, $HOME and the like are empty.";
 
 pub(super) struct DockerSession {
     daemon: Daemon,
@@ -41,8 +42,11 @@ pub(super) struct DockerSession {
     digest: String,
     /// The user and group that run blocks.
     user: (u32, u32),
+    directories: Directories,
     /// Absent while a block runs, so that dropping the run removes the container.
     container: Option<Container>,
+    /// Whether the next block is to be told that it has a new container.
+    is_replaced: bool,
     tracker: StateTracker,
 }
 
@@ -50,10 +54,16 @@ impl DockerSession {
     pub async fn open(
         daemon: Daemon,
         options: Arc<DockerOptions>,
+        vacancies: &Vacancies,
         setup: SessionSetup,
     ) -> Result<Self, BackendError> {
+        let digest = daemon.resolve_image(&options).await?;
         let mut session = Self {
-            digest: daemon.resolve_image(&options).await?,
+            directories: vacancies
+                .directories(&daemon, &options, &digest, &setup.id)
+                .await?,
+            digest,
+            is_replaced: false,
             user: block_user(&daemon).await?,
             container: None,
             tracker: StateTracker::default(),
@@ -66,7 +76,7 @@ impl DockerSession {
     }
 
     async fn start_container(&self) -> Result<Container, BackendError> {
-        let Self { setup, options, .. } = self;
+        let setup = &self.setup;
         if let Some(packages) = setup.extensions.packages()
             && self.user.0 == BLOCK_USER
             && (packages.metadata()).is_ok_and(|it| it.mode() & 0o005 != 0o005)
@@ -76,18 +86,48 @@ impl DockerSession {
                 packages.display()
             )));
         }
-        let dir = setup.workspace.dir().map_err(work_dir_error)?;
-        let path = setup.workspace.host_path().map_err(work_dir_error)?;
-        let labels = orphans::labels(&setup.id, &dir, &path).map_err(work_dir_error)?;
-        let source = options.daemon_work_dir.as_ref().unwrap_or(&path);
-        let source = source.to_string_lossy().into_owned();
-        let spec = spec::container(options, setup, &self.digest, source, labels);
-        let container = Container::start(&self.daemon, spec).await?;
+        let container = Container::start(&self.daemon, self.spec()?).await?;
         if !setup.extensions.helpers.is_empty() {
             let command = helpers::installer(&setup.extensions, spec::HELPERS);
             (container.run_as_keeper(command, "write the helper modules")).await?;
         }
         Ok(container)
+    }
+
+    async fn replace_lost_container(&mut self) -> Result<(), BackendError> {
+        if self.container.is_none() {
+            self.container = Some(self.start_container().await?);
+            self.is_replaced = true;
+        }
+        Ok(())
+    }
+
+    fn spec(&self) -> Result<ContainerCreateBody, BackendError> {
+        let Self { setup, options, .. } = self;
+        let dir = setup.workspace.dir().map_err(work_dir_error)?;
+        let path = setup.workspace.host_path().map_err(work_dir_error)?;
+        let labels = orphans::labels(&setup.id, &dir, &path).map_err(work_dir_error)?;
+        let source = options.daemon_work_dir.as_ref().unwrap_or(&path);
+        let files = spec::Files {
+            work_dir: source.to_string_lossy().into_owned(),
+            directories: &self.directories,
+            user: self.user,
+        };
+        Ok(spec::container(options, setup, &self.digest, files, labels))
+    }
+
+    async fn courier(&mut self) -> io::Result<Courier<'_>> {
+        (self.replace_lost_container().await).map_err(io::Error::other)?;
+        Ok(Courier {
+            container: self.container.as_ref().expect("started above"),
+            spec: self.spec().map_err(io::Error::other)?,
+            user: self.user_and_group(),
+            patience: self.setup.limits.timeout,
+        })
+    }
+
+    fn user_and_group(&self) -> String {
+        format!("{}:{}", self.user.0, self.user.1)
     }
 
     fn process(&self, launcher: &str, block: &Block) -> Process {
@@ -102,7 +142,7 @@ impl DockerSession {
         Process {
             config: ExecConfig {
                 cmd: Some(launch.argv),
-                user: Some(format!("{}:{}", self.user.0, self.user.1)),
+                user: Some(self.user_and_group()),
                 env: Some(spec::environment(&self.setup)),
                 ..Default::default()
             },
@@ -157,10 +197,7 @@ impl Sandbox for DockerSession {
     async fn run(&mut self, approved: Approved, run: RunContext) -> Result<Finished, BackendError> {
         let block = approved.into_block();
         let dir = self.setup.workspace.dir().map_err(work_dir_error)?;
-        let replaced = self.container.is_none();
-        if replaced {
-            self.container = Some(self.start_container().await?);
-        }
+        self.replace_lost_container().await?;
         // Declared before the container, so that a dropped run ends the block before the handover.
         let handover = if self.user.0 == BLOCK_USER {
             tokio::select! {
@@ -219,10 +256,19 @@ impl Sandbox for DockerSession {
         if uses_notebook {
             self.tracker.end(has_notebook, &mut finished);
         }
-        if replaced {
+        if std::mem::take(&mut self.is_replaced) {
             finished.advice.push(REPLACED_ADVICE.to_owned());
         }
         Ok(finished)
+    }
+
+    async fn write_file(&mut self, path: &Path, contents: Vec<u8>) -> io::Result<()> {
+        let directories = [&["/tmp"][..], &self.directories.private].concat();
+        (self.courier().await?.write(path, &contents, &directories)).await
+    }
+
+    async fn read_file(&mut self, path: &Path, range: Range<u64>) -> io::Result<FilePart> {
+        self.courier().await?.read(path, range).await
     }
 
     async fn close(mut self: Box<Self>) -> Result<(), BackendError> {

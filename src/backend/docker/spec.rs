@@ -7,13 +7,14 @@ use bollard::models::{
     MountType, ResourcesUlimits,
 };
 
-use super::{DockerOptions, seccomp};
-use crate::{
-    Limits,
-    backend::{
-        SessionSetup,
-        os_process::helpers::{HELPERS_VARIABLE, PACKAGES_VARIABLE},
-    },
+use super::{
+    DockerOptions,
+    directories::{Directories, private_size, tmp_size},
+    seccomp,
+};
+use crate::backend::{
+    SessionSetup,
+    os_process::helpers::{HELPERS_VARIABLE, PACKAGES_VARIABLE},
 };
 
 pub(super) const WORK_DIR: &str = "/workspace";
@@ -34,11 +35,20 @@ pub(super) const KEEPER_USER: &str = "65533:65533";
 /// Init, the keeper, the launcher, and the threads with which the OCI runtime starts a process.
 const OWN_PROCESSES: i64 = 10;
 
+/// Where a container's blocks may write.
+pub(super) struct Files<'a> {
+    /// The work directory's path, as the engine sees it.
+    pub work_dir: String,
+    pub directories: &'a Directories,
+    /// The user and group that run blocks.
+    pub user: (u32, u32),
+}
+
 pub(super) fn container(
     options: &DockerOptions,
     setup: &SessionSetup,
     image: &str,
-    work_dir: String,
+    files: Files<'_>,
     labels: HashMap<String, String>,
 ) -> ContainerCreateBody {
     ContainerCreateBody {
@@ -56,9 +66,23 @@ pub(super) fn container(
             test: Some(strings(["NONE"])),
             ..Default::default()
         }),
-        host_config: Some(host_config(options, setup, work_dir)),
+        host_config: Some(host_config(options, setup, files)),
         ..Default::default()
     }
+}
+
+/// Turns a session's container into one that has no files or network of its own, but sees the processes of `frozen`.
+pub(super) fn visitor(mut spec: ContainerCreateBody, frozen: &str) -> ContainerCreateBody {
+    spec.host_config = spec.host_config.map(|host| HostConfig {
+        pid_mode: Some(format!("container:{frozen}")),
+        network_mode: Some("none".to_owned()),
+        init: None,
+        mounts: None,
+        tmpfs: None,
+        device_requests: None,
+        ..host
+    });
+    spec
 }
 
 /// A block's environment, on top of the image's.
@@ -74,7 +98,12 @@ pub(super) fn environment(setup: &SessionSetup) -> Vec<String> {
         .collect()
 }
 
-fn host_config(options: &DockerOptions, setup: &SessionSetup, work_dir: String) -> HostConfig {
+fn host_config(options: &DockerOptions, setup: &SessionSetup, files: Files<'_>) -> HostConfig {
+    let Files {
+        work_dir,
+        directories,
+        user: (user, group),
+    } = files;
     let limits = &setup.limits;
     let extra_mounts = options.mounts.iter().map(|mount| {
         let source = mount.source.to_string_lossy().into_owned();
@@ -85,6 +114,12 @@ fn host_config(options: &DockerOptions, setup: &SessionSetup, work_dir: String) 
     let helpers = (!setup.extensions.helpers.is_empty()).then(|| {
         let options = "rw,nosuid,nodev,mode=755,uid=65533,gid=65533,size=8m";
         (HELPERS_MOUNT.to_owned(), options.to_owned())
+    });
+    let alias = (directories.work_dir_alias).map(|target| bind(work_dir.clone(), target, true));
+    // The OCI runtime gives a mount the mode of the image's directory, so only its owner may be able to write it.
+    let private = directories.private.iter().map(|target| {
+        let (target, options) = tmpfs(target, private_size(limits));
+        (target, format!("{options},uid={user},gid={group}"))
     });
     let extra_hosts = options.extra_hosts.iter();
     HostConfig {
@@ -108,12 +143,14 @@ fn host_config(options: &DockerOptions, setup: &SessionSetup, work_dir: String) 
             extra_mounts
                 .chain(packages)
                 .chain([bind(work_dir, WORK_DIR, true)])
+                .chain(alias)
                 .collect(),
         ),
         tmpfs: Some(
             [tmpfs("/tmp", tmp_size(limits)), tmpfs(SCRIPTS, 32 << 20)]
                 .into_iter()
                 .chain(helpers)
+                .chain(private)
                 .collect(),
         ),
         memory: Some(ceiling(limits.memory)),
@@ -132,11 +169,6 @@ fn host_config(options: &DockerOptions, setup: &SessionSetup, work_dir: String) 
         }),
         ..Default::default()
     }
-}
-
-/// `/tmp` is held in memory, so it must leave room for the block.
-pub(super) fn tmp_size(limits: &Limits) -> u64 {
-    limits.disk.min(limits.memory / 2)
 }
 
 /// A limit as the engine takes it, to which zero would mean none.

@@ -7,7 +7,10 @@ use fumehood::{
     backend::{Backend, Extension},
 };
 
-use super::rig::{Rig, bash, printed, python};
+use super::{
+    contract_files::*,
+    rig::{Rig, bash, printed, python},
+};
 
 type Place = Arc<dyn Backend>;
 
@@ -30,6 +33,11 @@ macro_rules! contract {
             background_processes_end_with_their_block
             long_output_keeps_its_head_and_tail
             the_disk_limit_is_kept
+            a_deleted_upload_gives_its_quota_back
+            named_blocks_and_their_writes_share_the_disk_limit
+            a_long_list_of_files_is_cut_with_a_mark
+            a_supplied_directory_that_is_made_again_works_after_a_restart
+            a_path_outside_the_work_directory_is_served_or_refused
             a_denied_block_does_not_run
             every_block_is_recorded
             no_block_changes_a_helper_for_the_next

@@ -9,8 +9,11 @@ mod carry;
 #[cfg(all(feature = "cli", feature = "docker", feature = "azure"))]
 mod command;
 mod contract;
+mod contract_files;
 #[cfg(feature = "docker")]
 mod docker;
+#[cfg(feature = "docker")]
+mod docker_files;
 #[cfg(feature = "docker")]
 mod docker_lifecycle;
 #[cfg(feature = "docker")]

@@ -2,6 +2,7 @@
 
 mod approval;
 mod budgets;
+mod file_faults;
 mod files;
 mod halting;
 mod output;

@@ -176,7 +176,7 @@ impl FileSystem {
         if below(path, WORKSPACE).is_some()
             && !is_bytecode
             && path.len() < MAX_PATH
-            && self.changed.len() < MAX_CHANGED_FILES
+            && self.changed.len() <= MAX_CHANGED_FILES
         {
             self.changed.insert(path.to_vec());
         }
@@ -188,7 +188,7 @@ impl FileSystem {
             .iter()
             .filter_map(|path| below(path, WORKSPACE));
         inside
-            .map(|path| String::from_utf8_lossy(path).into_owned())
+            .map(|path| fumehood_types::filename::encode(path))
             .collect()
     }
 }
