@@ -32,7 +32,7 @@ def test_a_cut_list_of_files_is_marked() -> None:
 
 def test_the_command_counts_named_blocks_against_the_disk_limit() -> None:
     Path("reply.md").write_text("".join(f"```python\n# filename: {n}.py\n#{'x' * 6000}\n```\n" for n in "ab"))
-    ran = subprocess.run([*COMMAND, "run", "reply.md", "--yes", "--json", "--disk", "10KB"], capture_output=True)
+    ran = subprocess.run([COMMAND, "run", "reply.md", "--yes", "--json", "--disk", "10KB"], capture_output=True)
     assert [block["status"] for block in json.loads(ran.stdout)["blocks"]] == ["exited", "rejected"]
 
 
