@@ -1,113 +1,79 @@
-//! What stateful sessions cost on wasm, in time and in memory: `cargo bench --bench stateful`. It needs Linux.
+//! What stateful sessions cost on wasm, in time and in memory: `cargo bench --bench stateful`.
 
-use std::{
-    error::Error,
-    time::{Duration, Instant},
-};
+mod support;
 
-use fumehood::{ApproveAll, Block, Dispatcher, Language, Limits, Outcome, Session, SessionOptions};
+use std::time::Duration;
 
-const SESSIONS: usize = 1000;
-const ROUNDS: usize = 200;
+use criterion::Criterion;
+use fumehood::{Limits, Session, SessionOptions};
+use support::Bench;
+
+const IDLE_SESSIONS: usize = 1000;
 const TIMEOUT: Duration = Duration::from_millis(100);
 
-async fn run(session: &mut Session, code: &str) -> Result<Outcome, fumehood::Error> {
-    session.run(Block::new(Language::Python, code)).await
-}
-
 /// The process's resident memory that no file backs, in KiB.
-fn private_memory() -> Result<usize, Box<dyn Error>> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
+fn private_memory() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let line = status
         .lines()
-        .find_map(|line| line.strip_prefix("RssAnon:"));
-    Ok(line
-        .ok_or("no RssAnon")?
-        .trim_end_matches("kB")
-        .trim()
-        .parse()?)
+        .find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"));
+    line.unwrap().trim().parse().unwrap()
 }
 
-/// Prints the median time of `step`.
-async fn time(
-    name: &str,
-    rounds: usize,
-    mut step: impl AsyncFnMut(usize) -> Result<(), fumehood::Error>,
-) -> Result<(), fumehood::Error> {
-    let mut times = Vec::new();
-    for round in 0..rounds {
-        let started = Instant::now();
-        step(round).await?;
-        times.push(started.elapsed());
-    }
-    times.sort();
-    println!("{name:<44} median {:>9.1?}", times[rounds / 2]);
-    Ok(())
+/// A stateful session in which `x` is 1.
+fn notebook(bench: &Bench, limits: Limits) -> Session {
+    let options = SessionOptions::new().stateful(true).limits(limits);
+    let mut session = bench.dispatcher.session_with(options).unwrap();
+    assert!(bench.run(&mut session, "x = 1").is_success());
+    session
 }
 
-#[tokio::main]
-async fn main() -> Result<(), Box<dyn Error>> {
-    let directory = tempfile::tempdir()?;
-    let dispatcher = Dispatcher::builder(ApproveAll)
-        .audit_log(directory.path().join("audit.jsonl"))
-        .build()?;
-    let options = SessionOptions::new().stateful(true);
-    let mut first = dispatcher.session_with(options.clone())?;
-    run(&mut first, "x = 1").await?;
-
-    time("a later block", ROUNDS, async |_| {
-        assert_eq!(run(&mut first, "x").await?.output, "1\n");
-        Ok(())
-    })
-    .await?;
-    time("a fork, and a block in it", ROUNDS, async |_| {
-        assert_eq!(run(&mut first.fork().await?, "x").await?.output, "1\n");
-        Ok(())
-    })
-    .await?;
-
+fn one_session(criterion: &mut Criterion, bench: &Bench) {
+    let mut session = notebook(bench, Limits::default());
+    criterion.bench_function("a later block", |timer| {
+        timer.iter(|| assert_eq!(bench.run(&mut session, "x").output, "1\n"));
+    });
+    criterion.bench_function("a fork, and a block in it", |timer| {
+        timer.iter(|| {
+            let mut copy = bench.runtime.block_on(session.fork()).unwrap();
+            assert_eq!(bench.run(&mut copy, "x").output, "1\n");
+        });
+    });
     let mut limits = Limits::default();
     limits.timeout = TIMEOUT;
-    let mut hasty = dispatcher.session_with(options.clone().limits(limits))?;
-    time(
-        &format!("an endless loop, with a timeout of {TIMEOUT:?}"),
-        20,
-        async |_| {
-            assert!(!run(&mut hasty, "while True: pass").await?.state_lost);
-            Ok(())
+    let mut hasty = notebook(bench, limits);
+    criterion.bench_function(
+        &format!("an endless loop, stopped at {TIMEOUT:?}"),
+        |timer| {
+            timer.iter(|| assert!(!bench.run(&mut hasty, "while True: pass").state_lost));
         },
-    )
-    .await?;
+    );
+}
 
-    let (before, mut idle) = (private_memory()?, Vec::new());
-    time(
-        "a first block, beside many idle sessions",
-        SESSIONS,
-        async |number| {
-            let mut session = dispatcher.session_with(options.clone())?;
-            assert!(
-                run(&mut session, &format!("x = {number}"))
-                    .await?
-                    .is_success()
-            );
-            idle.push(session);
-            Ok(())
-        },
-    )
-    .await?;
-    let each = private_memory()?.saturating_sub(before) / SESSIONS;
-    time(
-        "a block in one of the longest idle",
-        ROUNDS,
-        async |number| {
-            assert_eq!(
-                run(&mut idle[number], "x").await?.output,
-                format!("{number}\n")
-            );
-            Ok(())
-        },
-    )
-    .await?;
-    println!("{SESSIONS} idle sessions hold {each} KiB of private memory each");
-    Ok(())
+fn many_sessions(criterion: &mut Criterion, bench: &Bench) {
+    let before = private_memory();
+    let mut idle: Vec<_> = (0..IDLE_SESSIONS)
+        .map(|_| notebook(bench, Limits::default()))
+        .collect();
+    let each = private_memory().saturating_sub(before) / IDLE_SESSIONS;
+    println!("{IDLE_SESSIONS} idle sessions hold {each} KiB of private memory each");
+
+    criterion.bench_function("a first block, beside many idle sessions", |timer| {
+        timer.iter(|| notebook(bench, Limits::default()));
+    });
+    let mut turns = (0..IDLE_SESSIONS).cycle();
+    criterion.bench_function("a block in the longest idle session", |timer| {
+        timer.iter(|| {
+            let session = &mut idle[turns.next().unwrap()];
+            assert_eq!(bench.run(session, "x").output, "1\n");
+        });
+    });
+}
+
+fn main() {
+    let mut criterion = Criterion::default().sample_size(20).configure_from_args();
+    let bench = Bench::new(|builder| builder);
+    one_session(&mut criterion, &bench);
+    many_sessions(&mut criterion, &bench);
+    criterion.final_summary();
 }

@@ -26,9 +26,6 @@ pub mod cli;
 pub mod config;
 mod dispatch;
 mod extension;
-#[cfg(fuzzing)]
-#[path = "../fuzz/mod.rs"]
-mod fuzz;
 #[cfg(feature = "mcp")]
 mod mcp;
 pub mod text;

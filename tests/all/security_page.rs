@@ -22,7 +22,9 @@ fn all_text_in(directory: &Path) -> String {
 fn every_guarantee_names_tests_that_exist() {
     let root = Path::new(ROOT);
     let page = fs::read_to_string(root.join("docs/security.md")).unwrap();
-    let code = all_text_in(&root.join("tests/all")) + &all_text_in(&root.join("src"));
+    let code = ["tests/all", "src", "crates"]
+        .map(|it| all_text_in(&root.join(it)))
+        .concat();
     for number in 1..=16 {
         let row = page
             .lines()
