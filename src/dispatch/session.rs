@@ -1,12 +1,6 @@
 //! One conversation's share of a dispatcher, and its life from start to close.
 
-use std::{
-    collections::{HashMap, HashSet},
-    fmt, io,
-    panic::AssertUnwindSafe,
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{collections::HashSet, fmt, io, panic::AssertUnwindSafe, path::PathBuf, sync::Arc};
 
 use futures_util::FutureExt;
 use tracing::Instrument;
@@ -25,8 +19,11 @@ use crate::{
 
 /// Follows a backend's description of itself.
 const STATEFUL: &str = "\nThis session is stateful, so its Python blocks are an exception: they run like the cells of one \
-    notebook. Variables and imports last from block to block, a last expression is shown, top-level await works, and \
-    display(x) returns images and HTML.";
+    notebook. Variables and imports last from block to block, a last expression is shown, top-level await, !commands and the \
+    everyday %magics work, and display(x) returns images and HTML.";
+const KEPT_SHELL: &str = "\nThis session keeps its shell, so its shell blocks are an exception: the directory, variables, \
+    functions and background jobs last from block to block. Jobs make progress only while a block runs, so wait for them \
+    inside one. `exit` and `set -e` end only their own block.";
 
 /// A work directory and a place on one backend, where blocks run one at a time.
 ///
@@ -41,6 +38,7 @@ pub struct Session {
     /// Whether the backend's init command has succeeded in this sandbox.
     pub(super) is_initialised: bool,
     pub(super) is_stateful: bool,
+    pub(super) keeps_shell: bool,
     pub(super) workspace: Arc<Workspace>,
     pub(super) limits: Limits,
     pub(super) source: Option<String>,
@@ -50,8 +48,6 @@ pub struct Session {
     pub(super) halt: Option<String>,
     /// The hashes of denied blocks.
     pub(super) denied: HashSet<String>,
-    /// The size of each uploaded file.
-    pub(super) uploaded: HashMap<String, u64>,
 }
 
 impl Session {
@@ -69,6 +65,7 @@ impl Session {
             sandbox: None,
             is_initialised: false,
             is_stateful: false,
+            keeps_shell: false,
             workspace: Arc::new(workspace),
             limits,
             source,
@@ -76,7 +73,6 @@ impl Session {
             spent: Spent::default(),
             halt: None,
             denied: HashSet::new(),
-            uploaded: HashMap::new(),
         }
     }
 
@@ -112,6 +108,11 @@ impl Session {
         self.is_stateful
     }
 
+    /// Whether the shell's directory, variables, functions and jobs last from block to block.
+    pub fn keeps_shell(&self) -> bool {
+        self.keeps_shell
+    }
+
     /// The operator's additions, to describe while the session is busy.
     #[cfg(feature = "mcp")]
     pub(crate) fn extensions(&self) -> Arc<crate::backend::Extensions> {
@@ -138,11 +139,13 @@ impl Session {
     /// The backend's description of itself, for a model's prompt.
     pub async fn describe(&self) -> Result<String, Error> {
         let description = (self.shared.describe(&*self.backend.backend, &self.limits)).await?;
-        Ok(description + self.state_note())
+        Ok(description + &self.state_note())
     }
 
-    pub(crate) fn state_note(&self) -> &'static str {
-        if self.is_stateful { STATEFUL } else { "" }
+    pub(crate) fn state_note(&self) -> String {
+        let notebook = if self.is_stateful { STATEFUL } else { "" };
+        let shell = if self.keeps_shell { KEPT_SHELL } else { "" };
+        [notebook, shell].concat()
     }
 
     /// Makes the backend ready now, which otherwise happens once the first block is approved.
@@ -195,17 +198,22 @@ impl Session {
     pub async fn restart(&mut self) -> Result<(), Error> {
         let session = &self.id;
         self.shared.log.append(&Event::Restart { session })?;
-        if self.workspace.supplied_path().is_none() {
-            self.uploaded.clear();
-        }
-        self.release(Workspace::clear).await
+        self.release(Workspace::clear).await?;
+        let Some(path) = self.workspace.supplied_path() else {
+            return Ok(());
+        };
+        let reopened = self.on_disk(|it| it.reopen().map_err(io::Error::other));
+        reopened.await.map_err(|error| {
+            let path = path.display();
+            Error::File(format!("cannot use {path} as the work directory: {error}"))
+        })
     }
 
     /// Goes on in another of the dispatcher's backends, with the same work directory. `/tmp` and any other
     /// state are left behind; a halt and the budget are not.
     pub async fn carry_to(&mut self, backend: &str) -> Result<(), Error> {
         let next = self.shared.backend(backend)?.clone();
-        next.check_state(self.is_stateful)?;
+        next.check_state(self.is_stateful, self.keeps_shell)?;
         self.shared.log.append(&Event::Carry {
             session: &self.id,
             from: &self.backend.name,
@@ -227,21 +235,13 @@ impl Session {
             Some(sandbox) => guarded(sandbox.close()).await,
             None => Ok(()),
         };
+        self.workspace.renew_quota();
         if self.workspace.has_temporary_files() {
             self.on_disk(clear).await.map_err(|error| {
                 Error::File(format!("cannot remove the session's files: {error}"))
             })?;
         }
         closed.map_err(|error| self.backend_failed(error))
-    }
-
-    /// Does file work of unknown size away from the host's executor.
-    pub(super) async fn on_disk<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Workspace) -> io::Result<T> + Send + 'static,
-    ) -> io::Result<T> {
-        let workspace = self.workspace.clone();
-        tokio::task::spawn_blocking(move || work(&workspace)).await?
     }
 
     /// The session's sandbox, opened now if need be.
@@ -265,6 +265,7 @@ impl Session {
             env: self.shared.policy.env.clone(),
             stop_on_violation: self.shared.policy.on_violation == OnViolation::Halt,
             stateful: self.is_stateful,
+            keep_shell: self.keeps_shell,
             extensions: self.shared.extensions.clone(),
         }
     }
@@ -348,6 +349,7 @@ impl Session {
             number,
             backend: self.backend().to_owned(),
             host_execution: self.backend.backend.runs_on_host(),
+            keep_shell: self.keeps_shell,
             source: self.source_of(options).map(str::to_owned),
             halt: self.halt.clone(),
             tool_call: None,

@@ -30,7 +30,7 @@ pub(super) struct Catalogue {
     backend: Arc<dyn Backend>,
     extensions: Arc<Extensions>,
     limits: Limits,
-    state_note: &'static str,
+    state_note: String,
 }
 
 impl Catalogue {
@@ -46,7 +46,7 @@ impl Catalogue {
     pub async fn tools(&self) -> Vec<Tool> {
         let described = tokio::time::timeout(PATIENCE, self.backend.describe(&self.limits));
         let sandbox = match described.await {
-            Ok(Ok(description)) => description + self.state_note,
+            Ok(Ok(description)) => description + &self.state_note,
             Ok(Err(error)) => format!("The sandbox is unavailable: {error}"),
             Err(_) => "The sandbox is still being prepared, so the first call will be slow.".into(),
         };
@@ -64,12 +64,12 @@ impl Catalogue {
             tool::<RunCode, Ran>(RUN_CODE, &run_code, runs),
             tool::<WriteFile, File>(
                 WRITE_FILE,
-                "Creates or replaces a file in the work directory, with any directories above it.",
+                "Creates or replaces a file, with any directories above it.",
                 replaces.clone(),
             ),
             tool::<ReadFile, Read>(
                 READ_FILE,
-                "Reads a file of the work directory: as text, as an image, or else as base64. A long file \
+                "Reads a file: as text, as an image, or else as base64. A long file \
                  comes in parts.",
                 reads.clone(),
             ),

@@ -1,9 +1,10 @@
 //! Runs each session's blocks in one locked-down container.
 
 mod container;
-mod engine;
+mod daemon;
+mod directories;
+mod handover;
 mod keeper;
-mod loan;
 mod options;
 mod orphans;
 mod seccomp;
@@ -16,7 +17,7 @@ use async_trait::async_trait;
 use bytesize::ByteSize;
 pub use options::{DockerOptions, Mount};
 
-use self::{engine::Engine, session::DockerSession};
+use self::{daemon::Daemon, directories::Vacancies, session::DockerSession};
 use super::{Backend, BackendError, Extension, Sandbox, SessionSetup};
 use crate::{Error, Language, Limits};
 
@@ -24,6 +25,7 @@ use crate::{Error, Language, Limits};
 #[derive(Clone, Debug)]
 pub struct Docker {
     options: Arc<DockerOptions>,
+    vacancies: Arc<Vacancies>,
 }
 
 impl Docker {
@@ -34,15 +36,16 @@ impl Docker {
             .map_err(|reason| Error::Config(format!("the Docker settings are wrong: {reason}")))?;
         Ok(Self {
             options: Arc::new(options),
+            vacancies: Arc::default(),
         })
     }
 
-    async fn connect(&self) -> Result<Engine, BackendError> {
-        let engine = Engine::connect(&Engine::address(&self.options)).await?;
-        if let Err(error) = orphans::sweep(&engine).await {
+    async fn connect(&self) -> Result<Daemon, BackendError> {
+        let daemon = Daemon::connect(&Daemon::address(&self.options)).await?;
+        if let Err(error) = orphans::sweep(&daemon).await {
             tracing::warn!(%error, "could not remove the containers of dead hosts");
         }
-        Ok(engine)
+        Ok(daemon)
     }
 }
 
@@ -64,6 +67,10 @@ impl Backend for Docker {
         true
     }
 
+    fn has_own_root(&self) -> bool {
+        true
+    }
+
     fn init_command(&self) -> Option<&str> {
         self.options.init_command.as_deref()
     }
@@ -76,33 +83,37 @@ impl Backend for Docker {
         Ok(format!(
             "Python and shell blocks run in a Linux container of the image {}, not as root. {network}. Each \
              block is a fresh process and may use {} and {} of memory. Files persist between blocks in {}, the \
-             current directory, and in /tmp ({}); the rest is read-only.",
+             current directory (also /mnt/data), and in /tmp ({}). /var/log takes {}, as do /app, /data and /opt \
+             unless the image uses them; the rest is read-only.",
             self.options.image,
             humantime::format_duration(limits.timeout),
             ByteSize(limits.memory),
             spec::WORK_DIR,
-            ByteSize(spec::tmp_size(limits)),
+            ByteSize(directories::tmp_size(limits)),
+            ByteSize(directories::private_size(limits)),
         ))
     }
 
     async fn check(&self) -> Result<String, BackendError> {
-        let engine = self.connect().await?;
+        let daemon = self.connect().await?;
         let image = &self.options.image;
-        let state = if self.options.pull && engine.find_image(image).await?.is_none() {
+        let state = if self.options.pull && daemon.find_image(image).await?.is_none() {
             "to be pulled".to_owned()
         } else {
-            engine.resolve_image(&self.options).await?
+            daemon.resolve_image(&self.options).await?
         };
         Ok(format!(
             "engine at {} (API {}), image {image} ({state})",
-            engine.host,
-            engine.api.client_version()
+            daemon.host,
+            daemon.api.client_version()
         ))
     }
 
     async fn open(&self, setup: SessionSetup) -> Result<Box<dyn Sandbox>, BackendError> {
-        let engine = self.connect().await?;
+        let daemon = self.connect().await?;
         let options = Arc::clone(&self.options);
-        Ok(Box::new(DockerSession::open(engine, options, setup).await?))
+        Ok(Box::new(
+            DockerSession::open(daemon, options, &self.vacancies, setup).await?,
+        ))
     }
 }

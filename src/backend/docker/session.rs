@@ -1,29 +1,28 @@
 //! One session: its container, and what is done around each block.
 
-use std::{os::unix::fs::MetadataExt, sync::Arc};
+use std::{io, ops::Range, os::unix::fs::MetadataExt, path::Path, sync::Arc};
 
 use async_trait::async_trait;
-use bollard::models::ExecConfig;
+use bollard::models::{ContainerCreateBody, ExecConfig};
 use rustix::process::{getegid, geteuid};
 
 use super::{
     DockerOptions,
-    container::{Container, Process, Report},
-    engine::Engine,
-    loan::{BORROWER, Loan},
+    container::{Container, Courier, Process, Report},
+    daemon::Daemon,
+    directories::{Directories, Vacancies},
+    handover::{BLOCK_USER, Handover},
     orphans, spec,
 };
 use crate::{
     Block, Language,
-    artifact::Gallery,
+    artifact::ArtifactCollector,
     backend::{
-        Approved, BackendError, End, Finished, RunContext, Sandbox, SessionSetup,
-        native::{
+        Approved, BackendError, End, FilePart, Finished, RunContext, Sandbox, SessionSetup,
+        os_process::{
             Launch, Watch, helpers,
             notebook::{self, Work},
-            off_thread,
-            tree::Usage,
-            work_dir_error,
+            off_thread, work_dir_error,
         },
         state::StateTracker,
     },
@@ -34,34 +33,41 @@ const NETWORK_ADVICE: &str =
     "There is no network here: use the packages and files that are already present.";
 const CALL_VIOLATION: &str =
     "The block made a forbidden system call, such as mount, ptrace or unshare.";
-const REPLACED_ADVICE: &str = "This block ran in a new container: the work directory is as it was, but /tmp and $HOME are empty.";
+const REPLACED_ADVICE: &str = "This block ran in a new container: the work directory is as it was, but /tmp, $HOME and the like are empty.";
 
 pub(super) struct DockerSession {
-    engine: Engine,
+    daemon: Daemon,
     options: Arc<DockerOptions>,
     setup: SessionSetup,
     digest: String,
     /// The user and group that run blocks.
     user: (u32, u32),
+    directories: Directories,
     /// Absent while a block runs, so that dropping the run removes the container.
     container: Option<Container>,
-    baseline: Option<Usage>,
+    /// Whether the next block is to be told that it has a new container.
+    is_replaced: bool,
     tracker: StateTracker,
 }
 
 impl DockerSession {
     pub async fn open(
-        engine: Engine,
+        daemon: Daemon,
         options: Arc<DockerOptions>,
+        vacancies: &Vacancies,
         setup: SessionSetup,
     ) -> Result<Self, BackendError> {
+        let digest = daemon.resolve_image(&options).await?;
         let mut session = Self {
-            digest: engine.resolve_image(&options).await?,
-            user: block_user(&engine).await?,
+            directories: vacancies
+                .directories(&daemon, &options, &digest, &setup.id)
+                .await?,
+            digest,
+            is_replaced: false,
+            user: block_user(&daemon).await?,
             container: None,
-            baseline: None,
             tracker: StateTracker::default(),
-            engine,
+            daemon,
             options,
             setup,
         };
@@ -70,9 +76,9 @@ impl DockerSession {
     }
 
     async fn start_container(&self) -> Result<Container, BackendError> {
-        let Self { setup, options, .. } = self;
+        let setup = &self.setup;
         if let Some(packages) = setup.extensions.packages()
-            && self.user.0 == BORROWER
+            && self.user.0 == BLOCK_USER
             && (packages.metadata()).is_ok_and(|it| it.mode() & 0o005 != 0o005)
         {
             return Err(BackendError::Unavailable(format!(
@@ -80,18 +86,48 @@ impl DockerSession {
                 packages.display()
             )));
         }
-        let dir = setup.workspace.dir().map_err(work_dir_error)?;
-        let path = setup.workspace.host_path().map_err(work_dir_error)?;
-        let labels = orphans::labels(&setup.id, &dir, &path).map_err(work_dir_error)?;
-        let source = options.daemon_work_dir.as_ref().unwrap_or(&path);
-        let source = source.to_string_lossy().into_owned();
-        let spec = spec::container(options, setup, &self.digest, source, labels);
-        let container = Container::start(&self.engine, spec).await?;
+        let container = Container::start(&self.daemon, self.spec()?).await?;
         if !setup.extensions.helpers.is_empty() {
             let command = helpers::installer(&setup.extensions, spec::HELPERS);
             (container.run_as_keeper(command, "write the helper modules")).await?;
         }
         Ok(container)
+    }
+
+    async fn replace_lost_container(&mut self) -> Result<(), BackendError> {
+        if self.container.is_none() {
+            self.container = Some(self.start_container().await?);
+            self.is_replaced = true;
+        }
+        Ok(())
+    }
+
+    fn spec(&self) -> Result<ContainerCreateBody, BackendError> {
+        let Self { setup, options, .. } = self;
+        let dir = setup.workspace.dir().map_err(work_dir_error)?;
+        let path = setup.workspace.host_path().map_err(work_dir_error)?;
+        let labels = orphans::labels(&setup.id, &dir, &path).map_err(work_dir_error)?;
+        let source = options.daemon_work_dir.as_ref().unwrap_or(&path);
+        let files = spec::Files {
+            work_dir: source.to_string_lossy().into_owned(),
+            directories: &self.directories,
+            user: self.user,
+        };
+        Ok(spec::container(options, setup, &self.digest, files, labels))
+    }
+
+    async fn courier(&mut self) -> io::Result<Courier<'_>> {
+        (self.replace_lost_container().await).map_err(io::Error::other)?;
+        Ok(Courier {
+            container: self.container.as_ref().expect("started above"),
+            spec: self.spec().map_err(io::Error::other)?,
+            user: self.user_and_group(),
+            patience: self.setup.limits.timeout,
+        })
+    }
+
+    fn user_and_group(&self) -> String {
+        format!("{}:{}", self.user.0, self.user.1)
     }
 
     fn process(&self, launcher: &str, block: &Block) -> Process {
@@ -106,7 +142,7 @@ impl DockerSession {
         Process {
             config: ExecConfig {
                 cmd: Some(launch.argv),
-                user: Some(format!("{}:{}", self.user.0, self.user.1)),
+                user: Some(self.user_and_group()),
                 env: Some(spec::environment(&self.setup)),
                 ..Default::default()
             },
@@ -133,13 +169,13 @@ impl DockerSession {
 }
 
 /// The user whose files in the work directory are, or can be made, the host user's.
-async fn block_user(engine: &Engine) -> Result<(u32, u32), BackendError> {
+async fn block_user(daemon: &Daemon) -> Result<(u32, u32), BackendError> {
     if geteuid().is_root() {
-        return Ok((BORROWER, BORROWER));
+        return Ok((BLOCK_USER, BLOCK_USER));
     }
-    let info = engine.api.info().await;
+    let info = daemon.api.info().await;
     let features = info
-        .map_err(engine.failed("describe itself"))?
+        .map_err(daemon.failed("describe itself"))?
         .security_options;
     // A rootless engine maps the host's unprivileged user to the container's 0.
     if features
@@ -161,37 +197,35 @@ impl Sandbox for DockerSession {
     async fn run(&mut self, approved: Approved, run: RunContext) -> Result<Finished, BackendError> {
         let block = approved.into_block();
         let dir = self.setup.workspace.dir().map_err(work_dir_error)?;
-        let replaced = self.container.is_none();
-        if replaced {
-            self.container = Some(self.start_container().await?);
-        }
-        // Declared before the container, so that a dropped run ends the block before the loan.
-        let loan = if self.user.0 == BORROWER {
+        self.replace_lost_container().await?;
+        // Declared before the container, so that a dropped run ends the block before the handover.
+        let handover = if self.user.0 == BLOCK_USER {
             tokio::select! {
-                loan = Loan::lend(&dir) => Some(loan?),
+                handover = Handover::begin(&dir) => Some(handover?),
                 () = run.cancel.cancelled() => return Ok(Finished::new(End::Cancelled)),
                 () = tokio::time::sleep(self.setup.limits.timeout) => return Ok(Finished::new(End::Timeout)),
             }
         } else {
             None
         };
-        let watch = Watch::begin(dir, &self.setup.limits, &mut self.baseline).await?;
+        let watch = Watch::begin(&self.setup.workspace, &self.setup.limits).await?;
         let mut container = self.container.take().expect("started above");
 
-        // Once there is a kernel, shell blocks too go by its driver, which knows what to spare.
-        let had_kernel = container.has_kernel();
-        let uses_kernel = had_kernel || self.setup.stateful && block.language() == Language::Python;
-        if uses_kernel && !had_kernel {
+        // Once there is a notebook, shell blocks too go by its driver, which knows what to spare.
+        let had_notebook = container.has_notebook();
+        let uses_notebook =
+            had_notebook || self.setup.stateful && block.language() == Language::Python;
+        if uses_notebook && !had_notebook {
             let driver = self.process(notebook::LAUNCHER, &notebook::driver());
-            let starting = container.start_kernel(driver, &self.setup.limits);
+            let starting = container.start_notebook(driver, &self.setup.limits);
             match run.cancel.run_until_cancelled(starting).await {
                 Some(started) => started?,
                 None => return Ok(Finished::new(End::Cancelled)),
             }
         }
         let stop = watch.stop(&run.cancel);
-        let (report, gallery) = if uses_kernel {
-            self.tracker.begin(had_kernel);
+        let (report, artifacts) = if uses_notebook {
+            self.tracker.begin(had_notebook);
             let Process { config, stdin, .. } = self.process(notebook::LAUNCHER, &block);
             let work = match block.language() {
                 Language::Python => Work::Cell(block.code()),
@@ -200,32 +234,41 @@ impl Sandbox for DockerSession {
                     stdin: &stdin,
                 },
             };
-            container.run_in_kernel(work, &*run.output, stop).await?
+            container.run_in_notebook(work, &*run.output, stop).await?
         } else {
             let process = self.process(include_str!("launcher.sh"), &block);
             (
                 container.run(process, &*run.output, stop).await?,
-                Gallery::default(),
+                ArtifactCollector::default(),
             )
         };
-        let has_kernel = container.has_kernel();
+        let has_notebook = container.has_notebook();
         self.container = container.is_alive().then_some(container);
         off_thread(move || {
-            drop(loan);
+            drop(handover);
             Ok(())
         })
         .await?;
 
         let mut finished = watch.finish(report.end.clone()).await?;
         self.note_violations(&report, &mut finished);
-        gallery.hand_to(&mut finished);
-        if uses_kernel {
-            self.tracker.end(has_kernel, &mut finished);
+        artifacts.hand_to(&mut finished);
+        if uses_notebook {
+            self.tracker.end(has_notebook, &mut finished);
         }
-        if replaced {
+        if std::mem::take(&mut self.is_replaced) {
             finished.advice.push(REPLACED_ADVICE.to_owned());
         }
         Ok(finished)
+    }
+
+    async fn write_file(&mut self, path: &Path, contents: Vec<u8>) -> io::Result<()> {
+        let directories = [&["/tmp"][..], &self.directories.private].concat();
+        (self.courier().await?.write(path, &contents, &directories)).await
+    }
+
+    async fn read_file(&mut self, path: &Path, range: Range<u64>) -> io::Result<FilePart> {
+        self.courier().await?.read(path, range).await
     }
 
     async fn close(mut self: Box<Self>) -> Result<(), BackendError> {
