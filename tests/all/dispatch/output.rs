@@ -57,12 +57,12 @@ fn g12_long_output_keeps_its_head_and_tail_around_a_mark() {
 
 #[test]
 fn g12_output_is_free_of_terminal_control_while_stdout_stays_raw() {
-    let raw = "\x1b[1;31mred\x1b[0m \x1b]0;title\x07 50%\r100% \u{9b}2J \u{202e}x \x1b[";
+    let raw = "\x1b[1;31mred\x1b[0m \x1b]0;title\x07 100% \u{9b}2J \u{202e}x \x1b[";
     let (outcome, streamed) = run(&format!("out {raw}"), 1000);
     assert_eq!(outcome.stdout, format!("{raw}\n"));
     assert_eq!(
         outcome.output,
-        "red \\x1b]0;title\\x07 50%\n100% \\x9b2J \\u{202e}x \\x1b[\n"
+        "red \\x1b]0;title\\x07 100% \\x9b2J \\u{202e}x \\x1b[\n"
     );
     assert_eq!(streamed, outcome.output);
     assert_eq!(clean("a\r\nb\t👩\u{200d}🔬"), "a\nb\t👩\u{200d}🔬");
@@ -121,6 +121,60 @@ async fn a_panicking_output_callback_does_not_harm_the_block() {
     assert_eq!(outcome.unwrap().output, "a\nb\n");
 }
 
+/// What a model should be shown of `text`, worked out on the whole of it.
+fn last_frames(text: &str) -> String {
+    let last_frame = |line: &str| {
+        let mut frames = line.rsplit('\r').map(clean);
+        frames.find(|it| !it.is_empty()).unwrap_or_default()
+    };
+    let lines: Vec<_> = text.split('\n').map(last_frame).collect();
+    lines.join("\n")
+}
+
+/// A script that makes these writes, each to `out` or `err`.
+fn writes<'a>(writes: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let command = |(stream, text): (_, &str)| format!("{stream}-bytes {:?}\n", text.as_bytes());
+    writes.into_iter().map(command).collect()
+}
+
+#[test]
+fn a_line_that_is_drawn_again_is_shown_as_its_last_frame() {
+    for (pieces, shown) in [
+        ("a\n|\r1/3|\r2/3|\r3/3|\n|b\n", "a\n3/3\nb\n"),
+        ("10%|\r|50%|\r|100%|\r", "100%"),
+        ("working...\rdone\n", "done\n"),
+        ("\r9%|\r\x1b[|K|\r\x1b[32m99%\x1b[0m\r\x1b[K|\n", "99%\n"),
+        ("a,b\r|\nc,d\r\n|\r\n|e\r\r\n", "a,b\nc,d\n\ne\n"),
+    ] {
+        for stream in ["out", "err"] {
+            let (outcome, _) = run(&writes(pieces.split('|').map(|it| (stream, it))), 1000);
+            assert_eq!(outcome.output, shown, "{pieces:?}");
+            assert_eq!(outcome.stdout + &outcome.stderr, pieces.replace('|', ""));
+        }
+    }
+}
+
+#[test]
+fn a_progress_bar_neither_uses_up_the_limit_nor_erases_the_other_stream() {
+    let frames: Vec<_> = (1..=3000).map(|done| format!("\r{done}/3000")).collect();
+    let mut script = vec![("out", "first")];
+    for (index, frame) in frames.iter().enumerate() {
+        script.push(("err", frame));
+        script.extend((index == 1500).then_some(("out", " half\n")));
+    }
+    script.extend([("err", "\n"), ("out", "\rlast"), ("err", "\runfinished")]);
+    let (outcome, streamed) = run(&writes(script), 200);
+    assert_eq!(outcome.output, "first half\n3000/3000\nlast\nunfinished");
+    assert_eq!(streamed, outcome.output);
+}
+
+#[test]
+fn text_that_was_streamed_before_its_line_was_drawn_again_keeps_a_line() {
+    let pieces = ["1%", "\r", "2%", "\r", "3%", "\n"];
+    let (outcome, streamed) = run(&writes(pieces.map(|it| ("out", it))), 1000);
+    assert_eq!((&*outcome.output, &*streamed), ("3%\n", "1%\n3%\n"));
+}
+
 fn awkward_bytes() -> impl Strategy<Value = Vec<u8>> {
     let pieces = vec![
         "\x1b", "[", "]", "0;1", "m", "\r", "\n", "é", "😀", "\u{9b}", "\u{202e}",
@@ -150,11 +204,13 @@ proptest! {
         }
         prop_assert!(outcome.output.len().max(outcome.stdout.len()) as u64 <= limit.max(128));
         let whole = String::from_utf8_lossy(&bytes);
-        prop_assert_eq!(outcome.truncated, whole.len().max(clean(&whole).len()) as u64 > limit);
+        let shown = last_frames(&whole);
+        prop_assert_eq!(outcome.truncated, whole.len().max(shown.len()) as u64 > limit);
         if !outcome.truncated {
             prop_assert_eq!(&outcome.stdout, &whole);
-            prop_assert_eq!(&outcome.output, &clean(&whole));
-            prop_assert_eq!(streamed, outcome.output);
+            prop_assert_eq!(&outcome.output, &shown);
+            prop_assert!(streamed.ends_with(shown.rsplit('\n').next().unwrap()));
+            prop_assert!(whole.contains('\r') || streamed == shown);
         }
     }
 }

@@ -30,9 +30,18 @@ pub struct Cleaner {
     /// What has followed an escape character, while it may still become a control sequence.
     sequence: Option<String>,
     after_return: bool,
+    keeps_returns: bool,
 }
 
 impl Cleaner {
+    /// A cleaner that passes carriage returns on, for a caller that gives them a meaning of its own.
+    pub fn keeping_returns() -> Self {
+        Self {
+            keeps_returns: true,
+            ..Self::default()
+        }
+    }
+
     pub fn push(&mut self, text: &str, cleaned: &mut String) {
         // A fold, because without an early exit the compiler checks many bytes at once.
         let plain = text.bytes().fold(true, |plain, byte| {
@@ -73,6 +82,9 @@ impl Cleaner {
     }
 
     fn push_char(&mut self, c: char, cleaned: &mut String) {
+        if c == '\r' && self.keeps_returns {
+            return cleaned.push(c);
+        }
         let after_return = std::mem::replace(&mut self.after_return, c == '\r');
         match c {
             '\n' if after_return => {}
