@@ -1,6 +1,9 @@
 """Shows objects as a notebook does: as text in the output, and in richer forms as artifacts."""
 
+import builtins
 from collections.abc import Callable, Mapping
+
+from .notebook_rules import report_failed_form
 
 Sender = Callable[[str, bytes], None]
 
@@ -18,15 +21,51 @@ _METHODS = {
 }
 
 
-def display(*objects: object, raw: bool = False, **options: object) -> None:
-    """Show each object. With raw, each is a dictionary from media type to data. Other options are ignored."""
+def display(*objects: object, raw: bool = False, **options: object) -> object:
+    """Show each object. With raw, each is a dictionary from media type to data.
+
+    With a `display_id`, it returns a handle whose `update` shows another object. Other options are ignored.
+    """
     for item in objects:
-        forms = dict(item) if raw and isinstance(item, Mapping) else _forms_of(item)
-        if "text/plain" in forms:
-            print(forms["text/plain"])
-        for media_type in _METHODS:
-            if send and (data := forms.get(media_type)) is not None:
+        if raw and isinstance(item, Mapping):
+            _publish(item)
+        elif not _shows_itself(item):
+            _publish(_forms_of(item))
+    return DisplayHandle(options["display_id"]) if options.get("display_id") else None
+
+
+class DisplayHandle:
+    """Output cannot be taken back, so an update is shown after what it would replace."""
+
+    def __init__(self, display_id: object = None) -> None:
+        self.display_id = display_id
+
+    def display(self, item: object, *, raw: bool = False, **options: object) -> None:
+        display(item, raw=raw)
+
+    update = display
+
+
+def show_result(value: object) -> None:
+    """Show the value of a cell's last expression."""
+    if value is not None:
+        vars(builtins)["_"] = value
+        display(value)
+
+
+def _publish(forms: Mapping[str, object]) -> None:
+    if (text := forms.get("text/plain")) is not None:
+        print(text)
+    for media_type in _METHODS:
+        if send and (data := forms.get(media_type)) is not None:
+            try:
                 send(media_type, _encode(media_type, data))
+            except (TypeError, ValueError) as error:
+                report_failed_form(error)
+
+
+def _shows_itself(item: object) -> bool:
+    return _ask(item, "_ipython_display_", otherwise=False) is not False
 
 
 def _forms_of(item: object) -> dict[str, object]:
@@ -40,14 +79,17 @@ def _forms_of(item: object) -> dict[str, object]:
     return forms
 
 
-def _ask(item: object, method: str, **arguments: object) -> object:
+def _ask(item: object, method: str, otherwise: object = None, **arguments: object) -> object:
     # Looked for in the type, so that neither a class itself nor a mock seems to have it.
     if not callable(getattr(type(item), method, None)):
-        return None
+        return otherwise
     try:
         answer = getattr(item, method)(**arguments)
     except NotImplementedError:
-        return None
+        return otherwise
+    except Exception as error:
+        report_failed_form(error)
+        return otherwise
     # A pair is the data and its metadata.
     return answer[0] if isinstance(answer, tuple) and len(answer) == 2 else answer
 

@@ -1,51 +1,70 @@
 """Runs a stateful session's blocks as the cells of one notebook."""
 
-import _ast
 import builtins
 import linecache
 import sys
-from collections.abc import Callable, Coroutine
-from types import CodeType, TracebackType
+from _frozen_importlib import ModuleSpec
+from _frozen_importlib_external import PathFinder
+from collections.abc import Callable
+from types import TracebackType
 
-from . import display
-
-TYPE_CHECKING = False  # Spares every session the import of typing.
-if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
+from . import cell, display, notebook_rules
 
 _WORKSPACE = "/workspace"
-_CO_COROUTINE = 0x80
 _INTERRUPTED = 130
 _LIBRARY = __file__.rpartition("_fumehood")[0]
-_MACHINERY = (f"{_LIBRARY}_fumehood/", f"{_LIBRARY}asyncio/", f"{_LIBRARY}selectors.py")
+_OWN_CODE = f"{_LIBRARY}_fumehood/"
+_MACHINERY = (_OWN_CODE, f"{_LIBRARY}asyncio/", f"{_LIBRARY}selectors.py")
 
-_loop: "AbstractEventLoop | None" = None
+# What a magic wants done around every later cell.
+before_cell: list[Callable[[], None]] = []
+after_cell: list[Callable[[], None]] = []
+
+
+class _StandInFinder:
+    """It is asked last, so a real IPython wins."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, [f"{_OWN_CODE}stand_ins"]) if name == "IPython" else None
+
+
+def get_ipython() -> object:
+    """The object that runs this notebook's magics."""
+    from .magics.shell import SHELL
+
+    return SHELL
 
 
 def start() -> Callable[[str, display.Sender], int]:
     """Make this interpreter a notebook's, and return the function that runs a block."""
     sys.path.insert(0, _WORKSPACE)
+    sys.meta_path.append(_StandInFinder())
     vars(builtins)["display"] = display.display
+    # Not a builtin: a library that found it would go on to use parts of IPython that are not here.
+    vars(sys.modules["__main__"])["get_ipython"] = get_ipython
     return _run_block
 
 
 def _run_block(path: str, send: display.Sender) -> int:
     display.send = send
     try:
-        _notice_new_modules()
-        _run(path)
+        try:
+            _run(path)
+        finally:
+            notebook_rules.flush_or_reopen_streams()
     except SystemExit as request:
-        return _exit_code(request.code)
+        return notebook_rules.exit_code(request)
     except KeyboardInterrupt as interruption:
         _report_briefly(interruption)
         return _INTERRUPTED
+    except cell.UsageError as error:
+        print(f"UsageError: {error}", file=sys.stderr)
+        return 1
     except BaseException as error:
         sys.excepthook(type(error), error, _trim(error))
         return 1
     finally:
-        for stream in (sys.stdout, sys.stderr):
-            if stream is not None and not getattr(stream, "closed", False):
-                stream.flush()
+        notebook_rules.flush_or_reopen_streams()
     return 0
 
 
@@ -64,67 +83,27 @@ def _run(path: str) -> None:
     linecache.cache[path] = (len(source), None, lines, path)
     names = vars(sys.modules["__main__"])
     names["__file__"] = sys.argv[0] = path
-
-    flags = _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-    tree = compile(source, path, "exec", flags | _ast.PyCF_ONLY_AST, dont_inherit=True)
-    last = tree.body[-1] if tree.body else None
-    expression = None
-    if isinstance(last, _ast.Expr) and not _ends_in_semicolon(last, lines):
-        tree.body.pop()
-        expression = compile(_ast.Expression(last.value), path, "eval", flags, dont_inherit=True)
-    _evaluate(compile(tree, path, "exec", flags, dont_inherit=True), names)
-    if expression and (value := _evaluate(expression, names)) is not None:
-        vars(builtins)["_"] = value
-        display.display(value)
-
-
-def _ends_in_semicolon(statement: _ast.Expr, lines: list[str]) -> bool:
-    line = lines[(statement.end_lineno or 1) - 1].encode()
-    return line[statement.end_col_offset :].lstrip().startswith(b";")
-
-
-def _evaluate(code: CodeType, names: dict[str, object]) -> object:
-    value = eval(code, names)
-    return _complete(value) if code.co_flags & _CO_COROUTINE else value
-
-
-def _complete(coroutine: Coroutine[object, object, object]) -> object:
-    """One loop serves every block, so that tasks and queues outlive the block that made them."""
-    import asyncio
-    import warnings
-
-    global _loop
-    if _loop is None:
-        # A block may have asked for the loop, and given it tasks, before any awaited.
-        with warnings.catch_warnings(action="ignore"):
-            try:
-                _loop = asyncio.get_event_loop()
-            except RuntimeError:
-                _loop = None
-    if _loop is None or _loop.is_closed():
-        _loop = asyncio.new_event_loop()
-    asyncio.set_event_loop(_loop)
-    task = _loop.create_task(coroutine)
+    _notice_new_modules()
+    for hook in before_cell:
+        hook()
     try:
-        return _loop.run_until_complete(task)
+        display.show_result(cell.run(source, path, names))
     finally:
-        task.cancel()
-
-
-def _exit_code(code: object) -> int:
-    if code is None or isinstance(code, int):
-        return (code or 0) & 0xFF
-    print(code, file=sys.stderr)
-    return 1
+        for hook in after_cell:
+            hook()
 
 
 def _trim(error: BaseException) -> TracebackType | None:
-    """Drop the frames that lead to the block's own."""
-    trace = error.__traceback__
-    while trace and trace.tb_frame.f_code.co_filename.startswith(_MACHINERY):
+    """Drop the frames that lead to the block's own, and those of the magics that it used."""
+    first = error.__traceback__
+    while first and first.tb_frame.f_code.co_filename.startswith(_MACHINERY):
+        first = first.tb_next
+    trace = error.__traceback__ = first
+    while trace:
+        while trace.tb_next and trace.tb_next.tb_frame.f_code.co_filename.startswith(_OWN_CODE):
+            trace.tb_next = trace.tb_next.tb_next
         trace = trace.tb_next
-    error.__traceback__ = trace
-    return trace
+    return first
 
 
 def _report_briefly(interruption: KeyboardInterrupt) -> None:
