@@ -38,6 +38,7 @@ def get_ipython() -> object:
 def start() -> Callable[[str, display.Sender], int]:
     """Make this interpreter a notebook's, and return the function that runs a block."""
     sys.path.insert(0, _WORKSPACE)
+    notebook_rules.keep_spare_streams()
     sys.meta_path.append(_StandInFinder())
     vars(builtins)["display"] = display.display
     # Not a builtin: a library that found it would go on to use parts of IPython that are not here.

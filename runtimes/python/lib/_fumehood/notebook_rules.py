@@ -4,7 +4,11 @@ Docker and the host load this file too, into whatever Python they have, so it st
 """
 
 import io
+import os
 import sys
+
+# A copy of the descriptor of each output stream, in case a cell closes the original.
+_spares: "dict[int, int]" = {}
 
 
 def exit_code(request: SystemExit) -> int:
@@ -15,14 +19,28 @@ def exit_code(request: SystemExit) -> int:
     return 1
 
 
+def keep_spare_streams() -> None:
+    _spares.update({descriptor: os.dup(descriptor) for descriptor in (1, 2)})
+
+
 def flush_or_reopen_streams() -> None:
     """A cell may close or break its standard streams, but the notebook and later cells need them."""
     for descriptor, name, errors in (1, "stdout", "surrogateescape"), (2, "stderr", "backslashreplace"):
+        if not _is_open(descriptor):
+            os.dup2(_spares[descriptor], descriptor)
         if not _flushes(getattr(sys, name, None)):
             if not _flushes(getattr(sys, f"__{name}__", None)):
                 raw = io.FileIO(descriptor, "w", closefd=False)
                 setattr(sys, f"__{name}__", io.TextIOWrapper(raw, "utf-8", errors, "\n", write_through=True))
             setattr(sys, name, getattr(sys, f"__{name}__"))
+
+
+def _is_open(descriptor: int) -> bool:
+    try:
+        os.get_inheritable(descriptor)
+    except OSError:
+        return False
+    return True
 
 
 def _flushes(stream: object) -> bool:
