@@ -1,6 +1,6 @@
 //! One running container, and the processes of blocks in it.
 
-mod notebook;
+mod driver;
 mod transfer;
 mod vacancy;
 
@@ -97,7 +97,7 @@ pub(super) struct Container {
     keeper: parking_lot::Mutex<Keeper>,
     counts: Counts,
     /// Present while the container is frozen.
-    notebook: parking_lot::Mutex<Option<notebook::ContainerNotebook>>,
+    driver: parking_lot::Mutex<Option<driver::AttachedDriver>>,
 }
 
 impl Container {
@@ -134,7 +134,7 @@ impl Container {
             lease,
             keeper: keeper.into(),
             counts,
-            notebook: None.into(),
+            driver: None.into(),
         })
     }
 

@@ -67,6 +67,10 @@ impl Backend for Docker {
         true
     }
 
+    fn can_keep_shell(&self) -> bool {
+        true
+    }
+
     fn has_own_root(&self) -> bool {
         true
     }

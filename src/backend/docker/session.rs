@@ -20,9 +20,9 @@ use crate::{
     backend::{
         Approved, BackendError, End, FilePart, Finished, RunContext, Sandbox, SessionSetup,
         os_process::{
-            Launch, Watch, helpers,
-            notebook::{self, Work},
-            off_thread, work_dir_error,
+            Launch, Watch,
+            driver::{self, Duties, Work},
+            helpers, off_thread, work_dir_error,
         },
         state::StateTracker,
     },
@@ -47,7 +47,8 @@ pub(super) struct DockerSession {
     container: Option<Container>,
     /// Whether the next block is to be told that it has a new container.
     is_replaced: bool,
-    tracker: StateTracker,
+    notebook: StateTracker,
+    shell: StateTracker,
 }
 
 impl DockerSession {
@@ -66,7 +67,8 @@ impl DockerSession {
             is_replaced: false,
             user: block_user(&daemon).await?,
             container: None,
-            tracker: StateTracker::default(),
+            notebook: StateTracker::default(),
+            shell: StateTracker::of_shell(),
             daemon,
             options,
             setup,
@@ -130,7 +132,36 @@ impl DockerSession {
         format!("{}:{}", self.user.0, self.user.1)
     }
 
-    fn process(&self, launcher: &str, block: &Block) -> Process {
+    async fn start_driver(&self, container: &mut Container) -> Result<(), BackendError> {
+        let duties = Duties {
+            notebook: self.setup.stateful,
+            keeps_jobs: self.setup.keep_shell,
+            is_contained: true,
+        };
+        let limits = &self.setup.limits;
+        let process = self.process(driver::LAUNCHER, &duties.program(limits));
+        container.start_driver(process, duties, limits).await
+    }
+
+    fn is_for_kept_shell(&self, block: &Block) -> bool {
+        self.setup.keep_shell && block.language() != Language::Python
+    }
+
+    fn work<'a>(&self, block: &'a Block) -> Work<'a> {
+        if self.is_for_kept_shell(block) {
+            let generated = || format!("{}/block.sh", spec::SCRIPTS);
+            Work::Script {
+                path: block.filename().map_or_else(generated, str::to_owned),
+                text: block.filename().is_none().then(|| block.code()),
+            }
+        } else if self.setup.stateful && block.language() == Language::Python {
+            Work::Cell(block.code())
+        } else {
+            Work::Command(Self::launch(driver::LAUNCHER, block))
+        }
+    }
+
+    fn launch(launcher: &str, block: &Block) -> Launch {
         let mut launch = Launch::new(
             launcher,
             block.language(),
@@ -139,6 +170,11 @@ impl DockerSession {
             spec::SCRIPTS,
         );
         launch.start_in(spec::WORK_DIR);
+        launch
+    }
+
+    fn process(&self, launcher: &str, block: &Block) -> Process {
+        let launch = Self::launch(launcher, block);
         Process {
             config: ExecConfig {
                 cmd: Some(launch.argv),
@@ -211,30 +247,29 @@ impl Sandbox for DockerSession {
         let watch = Watch::begin(&self.setup.workspace, &self.setup.limits).await?;
         let mut container = self.container.take().expect("started above");
 
-        // Once there is a notebook, shell blocks too go by its driver, which knows what to spare.
-        let had_notebook = container.has_notebook();
-        let uses_notebook =
-            had_notebook || self.setup.stateful && block.language() == Language::Python;
-        if uses_notebook && !had_notebook {
-            let driver = self.process(notebook::LAUNCHER, &notebook::driver());
-            let starting = container.start_notebook(driver, &self.setup.limits);
+        // Once there is a driver, every block goes by it, since it knows what to spare.
+        let is_cell = self.setup.stateful && block.language() == Language::Python;
+        let had_driver = container.has_driver();
+        let uses_driver = had_driver || is_cell || self.setup.keep_shell;
+        if uses_driver && !had_driver {
+            let starting = self.start_driver(&mut container);
             match run.cancel.run_until_cancelled(starting).await {
                 Some(started) => started?,
                 None => return Ok(Finished::new(End::Cancelled)),
             }
         }
+        let concerns_notebook = self.setup.stateful && (is_cell || had_driver);
+        if concerns_notebook {
+            self.notebook.begin(had_driver);
+        }
+        let concerns_shell = container.has_shell() || self.is_for_kept_shell(&block);
+        if concerns_shell {
+            self.shell.begin(container.has_shell());
+        }
         let stop = watch.stop(&run.cancel);
-        let (report, artifacts) = if uses_notebook {
-            self.tracker.begin(had_notebook);
-            let Process { config, stdin, .. } = self.process(notebook::LAUNCHER, &block);
-            let work = match block.language() {
-                Language::Python => Work::Cell(block.code()),
-                _ => Work::Command {
-                    argv: config.cmd.as_deref().unwrap_or_default(),
-                    stdin: &stdin,
-                },
-            };
-            container.run_in_notebook(work, &*run.output, stop).await?
+        let (report, artifacts) = if uses_driver {
+            let work = self.work(&block);
+            container.run_in_driver(work, &*run.output, stop).await?
         } else {
             let process = self.process(include_str!("launcher.sh"), &block);
             (
@@ -242,7 +277,7 @@ impl Sandbox for DockerSession {
                 ArtifactCollector::default(),
             )
         };
-        let has_notebook = container.has_notebook();
+        let (has_driver, has_shell) = (container.has_driver(), container.has_shell());
         self.container = container.is_alive().then_some(container);
         off_thread(move || {
             drop(handover);
@@ -253,8 +288,11 @@ impl Sandbox for DockerSession {
         let mut finished = watch.finish(report.end.clone()).await?;
         self.note_violations(&report, &mut finished);
         artifacts.hand_to(&mut finished);
-        if uses_notebook {
-            self.tracker.end(has_notebook, &mut finished);
+        if concerns_shell {
+            self.shell.end(has_shell, &mut finished);
+        }
+        if concerns_notebook {
+            self.notebook.end(has_driver, &mut finished);
         }
         if std::mem::take(&mut self.is_replaced) {
             finished.advice.push(REPLACED_ADVICE.to_owned());

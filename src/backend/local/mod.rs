@@ -13,12 +13,15 @@ use std::{
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use self::{library::Library, notebook::HostNotebook};
+use self::{
+    library::Library,
+    notebook::{DUTIES, HostNotebook},
+};
 use super::{
     Approved, Backend, BackendError, End, Extension, Finished, RunContext, Sandbox, SessionSetup,
     os_process::{
         Launch, Watch,
-        notebook::{LAUNCHER, Work, driver},
+        driver::{LAUNCHER, Work},
         off_thread, work_dir_error,
     },
     state::StateTracker,
@@ -216,7 +219,7 @@ impl HostSession {
         let mut notebook = match self.notebook.take() {
             Some(notebook) => notebook,
             None => {
-                let driver = self.launch(LAUNCHER, &driver());
+                let driver = self.launch(LAUNCHER, &DUTIES.program(&self.setup.limits));
                 let starting =
                     HostNotebook::start(driver, dir, &self.environment, &self.setup.limits);
                 match run.cancel.run_until_cancelled(starting).await {
@@ -228,7 +231,7 @@ impl HostSession {
         self.tracker.begin(has_notebook);
         let stop = async { watch.stop(&run.cancel).await.into() };
         let ran = notebook
-            .line
+            .driver
             .get_mut()
             .run(Work::Cell(code), &*run.output, stop)
             .await;

@@ -13,16 +13,26 @@ use crate::{
     Limits,
     backend::{
         BackendError, Stream,
-        os_process::{Launch, notebook::Notebook},
+        os_process::{
+            Launch,
+            driver::{Driver, Duties},
+        },
     },
+};
+
+/// The host cannot hold a job still, so none is kept.
+pub(super) const DUTIES: Duties = Duties {
+    notebook: true,
+    keeps_jobs: false,
+    is_contained: false,
 };
 
 /// Dropping it kills the notebook's interpreter and all that it started.
 pub(super) struct HostNotebook {
     // Only ever used through `&mut`; the mutex makes the session `Sync`.
-    pub line: parking_lot::Mutex<Notebook>,
+    pub driver: parking_lot::Mutex<Driver>,
     _group: Group,
-    _driver: Child,
+    _process: Child,
 }
 
 impl HostNotebook {
@@ -43,16 +53,16 @@ impl HostNotebook {
             pieces(stdout, Stream::Stdout),
             pieces(stderr, Stream::Stderr),
         );
-        let notebook = Notebook::start(
+        let driver = Driver::start(
             (Box::pin(stdin), output.boxed()),
             &launch.stdin,
+            DUTIES,
             limits,
-            false,
         );
         Ok(Self {
-            line: notebook.await?.into(),
+            driver: driver.await?.into(),
             _group: group,
-            _driver: child,
+            _process: child,
         })
     }
 }

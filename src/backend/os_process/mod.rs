@@ -2,9 +2,9 @@
 
 #[cfg(any(feature = "docker", feature = "azure"))]
 mod cleanup;
+pub(super) mod driver;
 pub(super) mod helpers;
 mod launch;
-pub(super) mod notebook;
 pub(super) mod tree;
 mod watch;
 

@@ -19,7 +19,12 @@ mod docker_lifecycle;
 #[cfg(feature = "docker")]
 mod engine;
 mod ipykernel;
+#[cfg(feature = "shell")]
+mod kept_shell;
 mod local;
+#[cfg(feature = "shell")]
+mod magics;
+mod places;
 #[cfg(feature = "azure")]
 mod pool;
 mod rig;

@@ -1,55 +1,34 @@
 //! Stateful mode, on every backend that has all of it.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use fumehood::{
-    Block, CancellationToken, Language, RunOptions, Session, SessionOptions, Status,
-    backend::Backend,
+use fumehood::{Block, CancellationToken, Language, RunOptions, Session, SessionOptions, Status};
+
+use super::{
+    places::{Place, on_every_notebook},
+    rig::{Rig, bash, eventually, json_lines, printed, python},
 };
 
-use super::rig::{Rig, backend, bash, eventually, json_lines, printed, python};
-
-type Place = Arc<dyn Backend>;
-
-macro_rules! suite {
-    ($module:ident, $place:expr) => {
-        suite!(@cases $module, $place;
-            variables_imports_and_open_files_last
-            a_last_expression_is_shown
-            top_level_await_works
-            an_error_or_an_exit_keeps_the_state
-            a_timeout_keeps_the_state
-            a_cancelled_block_keeps_the_state
-            a_block_that_will_not_stop_loses_the_state_and_says_so
-            the_end_of_the_interpreter_is_reported
-            the_block_after_a_dropped_run_reports_the_loss
-            shell_blocks_run_beside_the_interpreter
-            children_end_with_their_block
-            threads_last
-            rich_results_come_back_typed_and_are_recorded
-            artifacts_past_the_limit_are_left_out
-            a_restart_clears_the_state
-        );
-    };
-    (@cases $module:ident, $place:expr; $($case:ident)*) => {
-        mod $module {
-            $(
-                #[tokio::test]
-                async fn $case() {
-                    if let Some(place) = $place {
-                        super::$case(place).await;
-                    }
-                }
-            )*
-        }
-    };
+on_every_notebook! {
+    variables_imports_and_open_files_last
+    a_last_expression_is_shown
+    top_level_await_works
+    an_error_or_an_exit_keeps_the_state
+    an_exit_with_a_message_is_a_failure_as_in_a_script
+    a_cell_that_breaks_its_streams_harms_no_other
+    a_timeout_keeps_the_state
+    a_cancelled_block_keeps_the_state
+    a_block_that_will_not_stop_loses_the_state_and_says_so
+    the_end_of_the_interpreter_is_reported
+    the_block_after_a_dropped_run_reports_the_loss
+    shell_blocks_run_beside_the_interpreter
+    children_end_with_their_block
+    threads_last
+    rich_results_come_back_typed_and_are_recorded
+    a_form_that_raises_is_left_out_and_the_cell_goes_on
+    artifacts_past_the_limit_are_left_out
+    a_restart_clears_the_state
 }
-
-#[cfg(feature = "shell")]
-suite!(wasm, Some(super::backend("wasm", "")));
-suite!(local, crate::backends::ipykernel::host_with_ipykernel());
-#[cfg(feature = "docker")]
-suite!(docker, crate::backends::engine::docker_backend(""));
 
 const SHORT: &str = "[limits]\ntimeout = '3s'";
 
@@ -131,6 +110,41 @@ async fn an_error_or_an_exit_keeps_the_state(place: Place) {
         );
     }
     assert_kept(&mut session).await;
+}
+
+async fn an_exit_with_a_message_is_a_failure_as_in_a_script(place: Place) {
+    let (_rig, mut session) = open(place, "").await;
+    for (argument, code, message) in [
+        ("'3'", 1, "3\n"),
+        ("'None'", 1, "None\n"),
+        ("''", 1, "\n"),
+        ("2.0", 1, "2.0\n"),
+        ("True", 1, ""),
+        ("258", 2, ""),
+    ] {
+        let exited = python(&mut session, &format!("raise SystemExit({argument})")).await;
+        assert_eq!((exited.exit_code, &*exited.stderr), (Some(code), message));
+    }
+}
+
+async fn a_cell_that_breaks_its_streams_harms_no_other(place: Place) {
+    let (_rig, mut session) = open(place, "").await;
+    printed(python(&mut session, "import os, sys").await);
+    for (code, status) in [
+        ("sys.stdout.close()", 0),
+        ("sys.stdout.close(); print(1)", 1),
+        ("sys.stderr.close(); 1 / 0", 1),
+        ("sys.stdout.detach();", 0),
+        ("sys.stdout = sys.stderr = object()", 0),
+        ("with open('log', 'w') as sys.stdout: print(1)", 0),
+        ("os.close(1); os.close(2)", 0),
+    ] {
+        let broken = python(&mut session, code).await;
+        assert_eq!(broken.exit_code, Some(status), "{code}: {broken:#?}");
+        assert_eq!(broken.stderr.contains("Error"), status == 1, "{broken:#?}");
+        let next = python(&mut session, "print(x); print(x, file=sys.stderr)").await;
+        assert_eq!((&*next.stdout, &*next.stderr), ("41\n", "41\n"), "{code}");
+    }
 }
 
 async fn a_timeout_keeps_the_state(place: Place) {
@@ -304,6 +318,20 @@ async fn rich_results_come_back_typed_and_are_recorded(place: Place) {
     assert_eq!(record["artifacts"][1]["bytes"], 6);
     assert_eq!(rig.intents()[0]["stateful"], true);
     assert!(python(&mut session, "x").await.artifacts.is_empty());
+}
+
+async fn a_form_that_raises_is_left_out_and_the_cell_goes_on(place: Place) {
+    let (_rig, mut session) = open(place, "").await;
+    let code = "class Half:\n    def __repr__(self): return 'half'\n    def _repr_html_(self): raise KeyError('no page')\n    \
+        def _repr_json_(self): return {'set': object()}\n    def _repr_markdown_(self): return '*half*'\n\
+        display(Half()); print('on')\nHalf()";
+    let outcome = python(&mut session, code).await;
+    let texts: Vec<_> = outcome.artifacts.iter().map(|it| it.text()).collect();
+    assert_eq!(texts, [Some("*half*"); 2], "{outcome:#?}");
+    assert!(outcome.stderr.contains("left out: KeyError: 'no page'"));
+    assert_eq!(printed(outcome), "half\non\nhalf\n");
+    let no_text = "class Mute:\n    def __repr__(self): return 1 / 0\nMute()";
+    assert_eq!(python(&mut session, no_text).await.exit_code, Some(1));
 }
 
 async fn artifacts_past_the_limit_are_left_out(place: Place) {

@@ -65,7 +65,7 @@ impl Courier<'_> {
     ) -> io::Result<Vec<u8>> {
         let path = (path.to_str().filter(|path| !path.contains('\0')))
             .ok_or_else(|| io::Error::other("the Docker engine takes only UTF-8 paths"))?;
-        let is_frozen = self.container.has_notebook();
+        let is_frozen = self.container.has_driver();
         let landmark = if is_frozen { SCRIPTS } else { "" };
         let script = include_str!("transfer.sh");
         let mut command = spec::strings(["/bin/sh", "-c", script, "sh", landmark, path]);

@@ -1,27 +1,28 @@
-//! The host's end of the line to `driver.py`, which runs a stateful session's blocks in an ipykernel.
+//! The host's end of the line to the driver.
 //!
-//! A block can take the driver over, so nothing that it sends is trusted, in size or in form.
+//! The driver is the Python program in this folder. It runs beside a session's blocks, and holds what outlives them:
+//! a notebook, in an ipykernel, and a kept shell. A block can take it over, so nothing that it sends is trusted, in
+//! size or in form.
+
+mod program;
 
 use std::{pin::Pin, time::Duration};
 
 use futures_util::{StreamExt, stream::BoxStream};
-use serde_json::{Value, json};
 use tokio::{
     io::{AsyncWrite, AsyncWriteExt},
     time::timeout,
 };
 
+pub(crate) use self::program::{Duties, LAUNCHER, Work};
 use crate::{
-    Block, Language, Limits,
+    Limits,
     artifact::ArtifactCollector,
     backend::{BackendError, End, OutputSink, Stream},
     text::{clean, shorten},
 };
 
-/// Goes after `launch.sh`, for the driver and for the shell blocks that it runs.
-pub(crate) const LAUNCHER: &str = include_str!("launcher.sh");
-
-/// How long a kernel may take to start, which is not counted against a block.
+/// How long the driver and its notebook may take to start, which is not counted against a block.
 const START_PATIENCE: Duration = Duration::from_secs(120);
 /// How long the driver may take to accept a block, and an interrupted block to end.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -34,77 +35,72 @@ const MAX_COMPLAINT_BYTES: usize = 4096;
 pub(crate) type Input = Pin<Box<dyn AsyncWrite + Send>>;
 pub(crate) type Output = BoxStream<'static, (Stream, Vec<u8>)>;
 
-/// The driver, to be launched as any Python block is, but with [`LAUNCHER`].
-pub(crate) fn driver() -> Block {
-    Block::new(Language::Python, include_str!("driver.py"))
-}
-
-/// What the driver is to run.
-pub(crate) enum Work<'a> {
-    Cell(&'a str),
-    #[cfg(feature = "docker")]
-    Command {
-        argv: &'a [String],
-        stdin: &'a str,
-    },
-}
-
-/// What became of it.
+/// What became of a block.
 pub(crate) struct Ran {
     pub end: End,
     pub artifacts: ArtifactCollector,
-    /// Whether the kernel is ready for more. If not, the caller must end all its processes.
+    /// Whether the driver is ready for more. If not, the caller must end all its processes.
     pub is_alive: bool,
 }
 
-pub(crate) struct Notebook {
+pub(crate) struct Driver {
     input: Input,
     output: Output,
     unread: Vec<u8>,
     /// The end of what the driver wrote to its own standard error.
     complaint: Vec<u8>,
-    limit: u64,
-    /// Whether every process that the driver can signal is a block's.
-    is_contained: bool,
+    max_artifacts: u64,
+    has_shell: bool,
 }
 
-impl Notebook {
-    /// Feeds a launched driver its `script`, and waits until its kernel is ready.
+impl Driver {
+    /// Feeds a launched driver its `script`, and waits until it is ready.
     pub async fn start(
         (input, output): (Input, Output),
         script: &str,
+        duties: Duties,
         limits: &Limits,
-        is_contained: bool,
     ) -> Result<Self, BackendError> {
-        let mut notebook = Self {
+        let mut driver = Self {
             input,
             output,
             unread: Vec::new(),
             complaint: Vec::new(),
-            limit: limits.max_artifacts,
-            is_contained,
+            max_artifacts: limits.max_artifacts,
+            has_shell: false,
         };
         let starting = async {
             // A launcher that fails before it reads says why in its output.
-            let _ = notebook.write(script.as_bytes()).await;
+            let _ = driver.write(script.as_bytes()).await;
             loop {
-                match notebook.next_message().await? {
+                match driver.next_message().await? {
                     (kind, _) if kind == "ready" => return Some(()),
-                    (_, text) => notebook.note_complaint(&text),
+                    (_, text) => driver.note_complaint(&text),
                 }
             }
         };
         let cause = match timeout(START_PATIENCE, starting).await {
-            Ok(Some(())) => return Ok(notebook),
+            Ok(Some(())) => return Ok(driver),
             Ok(None) => clean(&shorten(
-                String::from_utf8_lossy(&notebook.complaint).trim(),
+                String::from_utf8_lossy(&driver.complaint).trim(),
                 1024,
             )),
             Err(_) => format!("it was not ready after {} s", START_PATIENCE.as_secs()),
         };
+        let need = if duties.notebook {
+            "a stateful session needs ipykernel"
+        } else {
+            "a kept shell needs python3"
+        };
         Err(BackendError::Unavailable(format!(
-            "a stateful session needs ipykernel, which did not start: {cause}"
+            "{need}, which did not start: {cause}"
         )))
+    }
+
+    /// Whether it had a kept shell when the last block ended.
+    #[cfg(feature = "docker")]
+    pub fn has_shell(&self) -> bool {
+        self.has_shell
     }
 
     /// Runs `work` until it ends or `stop` resolves, and then interrupts it.
@@ -114,8 +110,8 @@ impl Notebook {
         output: &dyn OutputSink,
         stop: impl Future<Output = End>,
     ) -> Ran {
-        let mut artifacts = ArtifactCollector::new(self.limit);
-        let request = format!("{}\n", self.request(work));
+        let mut artifacts = ArtifactCollector::new(self.max_artifacts);
+        let request = format!("{}\n", work.request());
         let answer = async {
             self.write(request.as_bytes()).await?;
             self.follow(output, &mut artifacts).await
@@ -126,7 +122,7 @@ impl Notebook {
         };
         let (end, is_alive) = match stopped {
             Err(Some((code, is_alive))) => (End::Exited(code), is_alive),
-            Err(None) => (End::Crashed("the line to its kernel broke".into()), false),
+            Err(None) => (End::Crashed("the line to its driver broke".into()), false),
             Ok(End::Violation) => (End::Violation, false),
             Ok(cause) => {
                 let interruption = async {
@@ -146,22 +142,12 @@ impl Notebook {
         }
     }
 
-    fn request(&self, work: Work<'_>) -> Value {
-        let mut request = match work {
-            Work::Cell(code) => json!({"code": code, "limit": self.limit}),
-            #[cfg(feature = "docker")]
-            Work::Command { argv, stdin } => json!({"argv": argv, "stdin": stdin}),
-        };
-        request["contained"] = self.is_contained.into();
-        request
-    }
-
     async fn write(&mut self, bytes: &[u8]) -> Option<()> {
         self.input.write_all(bytes).await.ok()?;
         self.input.flush().await.ok()
     }
 
-    /// The block's exit code, and whether the kernel is alive.
+    /// The block's exit code, and whether the driver is alive.
     async fn follow(
         &mut self,
         output: &dyn OutputSink,
@@ -173,8 +159,9 @@ impl Notebook {
                 "out" => output.write(Stream::Stdout, &data),
                 "err" => output.write(Stream::Stderr, &data),
                 "large" => artifacts.note_too_large(),
-                "done" | "died" => {
-                    return Some((str::from_utf8(&data).ok()?.parse().ok()?, kind == "done"));
+                "done" | "done-with-shell" | "died" => {
+                    self.has_shell = kind == "done-with-shell";
+                    return Some((str::from_utf8(&data).ok()?.parse().ok()?, kind != "died"));
                 }
                 media_type => artifacts.add(media_type.as_bytes(), &data),
             }
@@ -190,7 +177,7 @@ impl Notebook {
                 let length = length
                     .parse::<u64>()
                     .ok()
-                    .filter(|&length| length <= self.limit.max(CHUNK_BYTES))?;
+                    .filter(|&length| length <= self.max_artifacts.max(CHUNK_BYTES))?;
                 let range = end + 1..end + 1 + usize::try_from(length).ok()?;
                 if let Some(data) = self.unread.get(range.clone()) {
                     let message = (kind.to_owned(), data.to_vec());

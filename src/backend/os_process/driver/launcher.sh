@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Becomes the driver of a stateful session, or a shell block that the driver runs.
+# Becomes the driver, or a block that the driver runs as a process of its own.
 mkdir -p "$HOME" 2>/dev/null
 # When memory runs out, blocks must go first.
 { echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null
