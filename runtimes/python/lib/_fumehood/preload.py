@@ -21,7 +21,7 @@ MODULES = """
     select selectors shlex shutil signal socket sqlite3 statistics string struct subprocess tarfile tempfile textwrap
     threading timeit tokenize tomllib traceback types typing unicodedata unittest unittest.mock urllib.parse uuid
     warnings weakref xml.etree.ElementTree zipfile zlib zoneinfo __future__ _strptime
-    encodings.ascii encodings.cp437 encodings.latin_1 encodings.utf_8_sig
+    encodings.ascii encodings.cp437 encodings.latin_1 encodings.utf_8_sig _fumehood.notebook
 """.split()  # noqa: SIM905
 
 _LIBRARY = "/usr/lib/python313.zip"  # The standard library's first entry in sys.path.
