@@ -1,6 +1,6 @@
 //! The host's end of the line to the driver.
 //!
-//! The driver is the Python program in this folder. It runs beside a session's blocks, and holds what outlives them:
+//! The driver is the Python program in `program/`. It runs beside a session's blocks, and holds what outlives them:
 //! a notebook, in an ipykernel, and a kept shell. A block can take it over, so nothing that it sends is trusted, in
 //! size or in form.
 

@@ -13,12 +13,12 @@ const MODULES: [(&str, &str); 7] = [
         "notebook_rules",
         include_str!("../../../../runtimes/python/lib/_fumehood/notebook_rules.py"),
     ),
-    ("host", include_str!("host.py")),
-    ("processes", include_str!("processes.py")),
-    ("interpreter", include_str!("interpreter.py")),
-    ("notebook", include_str!("notebook.py")),
-    ("kept_shell", include_str!("kept_shell.py")),
-    ("serve", include_str!("serve.py")),
+    ("host", include_str!("program/host.py")),
+    ("processes", include_str!("program/processes.py")),
+    ("interpreter", include_str!("program/interpreter.py")),
+    ("notebook", include_str!("program/notebook.py")),
+    ("kept_shell", include_str!("program/kept_shell.py")),
+    ("serve", include_str!("program/serve.py")),
 ];
 
 /// What a driver is started for.
@@ -37,7 +37,7 @@ impl Duties {
     pub fn program(self, limits: &Limits) -> Block {
         let settings = json!({
             "modules": MODULES,
-            "shell_loop": include_str!("kept_shell.sh"),
+            "shell_loop": include_str!("program/kept_shell.sh"),
             "notebook": self.notebook,
             "keeps_jobs": self.keeps_jobs,
             "contained": self.is_contained,
@@ -45,7 +45,7 @@ impl Duties {
         });
         // A JSON string is also a Python one. It has a line of its own, which no traceback shows.
         let text = Value::from(settings.to_string());
-        let start = include_str!("start.py");
+        let start = include_str!("program/start.py");
         Block::new(
             Language::Python,
             format!("{start}\nSETTINGS = {text}\nstart(SETTINGS)\n"),

@@ -12,8 +12,6 @@ from ..cell import UsageError
 from ..notebook_rules import run_command
 from .registry import Call, magic
 
-__all__ = ["Lines", "output_of", "run_command"]
-
 
 class Lines(list[str]):
     """A command's output. `.n` is its text, and `.s` its lines with spaces between them."""
@@ -47,7 +45,7 @@ class Lines(list[str]):
 
 def output_of(command: str) -> Lines:
     with contextlib.redirect_stdout(io.StringIO()) as output:
-        sys.modules["__main__"].__dict__["_exit_code"] = run_command(f"exec 2>&1; {command}")
+        vars(sys.modules["__main__"])["_exit_code"] = run_command(f"exec 2>&1; {command}")
     return Lines(output.getvalue().splitlines())
 
 

@@ -42,8 +42,8 @@ MAGICS: dict[str, Magic] = {}
 TAKE_CODE: set[str] = set()
 
 
-def magic(*names: str, takes_code: bool = False) -> Callable[[Magic], Magic]:
-    def register(function: Magic) -> Magic:
+def magic[F: Magic](*names: str, takes_code: bool = False) -> Callable[[F], F]:
+    def register(function: F) -> F:
         MAGICS.update(dict.fromkeys(names, function))
         TAKE_CODE.update(names if takes_code else ())
         return function

@@ -4,6 +4,7 @@ import sys
 from types import FrameType
 
 from .. import cell, display
+from ..notebook_rules import run_command
 from . import autoreload, commands, files, namespace, output, timing  # noqa: F401  # They register their magics.
 from .expansion import expand
 from .registry import TAKE_CODE, Call, find
@@ -21,7 +22,7 @@ class NotebookShell:
 
     def system(self, command: str) -> None:
         """`!command`. Its failure does not fail the cell."""
-        self.user_ns["_exit_code"] = commands.run_command(expand(command, sys._getframe(1)))
+        self.user_ns["_exit_code"] = run_command(expand(command, sys._getframe(1)))
 
     def getoutput(self, command: str) -> commands.Lines:
         """`lines = !command`"""

@@ -10,7 +10,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from . import notebook_rules
+from _fumehood import notebook_rules
 
 # A broadcast of our own: what a cell that has ended would have exited with, as a script.
 EXIT_CODE = "exit_code"
