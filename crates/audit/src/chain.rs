@@ -1,17 +1,17 @@
 //! One line of the log. Its hash covers its own bytes up to the `hash` field, so checking it needs no
 //! canonical form of JSON.
 
-use std::{
-    io::{self, Write},
-    time::SystemTime,
+use std::{io::Write, time::SystemTime};
+
+use fumehood_types::digest::sha256;
+use serde::Deserialize;
+
+use crate::{
+    Event,
+    error::{BadLine, Fault},
 };
 
-use serde::{Deserialize, Serialize};
-
-use super::Event;
-use fumehood_types::digest::sha256;
-
-const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 1;
 /// How every line begins.
 pub(super) const OPENING: &[u8] = br#"{"v":"#;
 /// More than any record needs; it bounds what a reader holds in memory.
@@ -36,35 +36,36 @@ impl Link {
     }
 }
 
-#[derive(Serialize)]
-struct Unsealed<'a> {
-    v: u32,
-    seq: u64,
-    time: &'a str,
-    #[serde(flatten)]
-    event: &'a Event<'a>,
-    prev: &'a str,
-}
+/// An event as a JSON object, before it has a place in the chain.
+#[derive(Debug)]
+pub(super) struct Body(Vec<u8>);
 
-/// The line that records `event` after `prev`, with its line break.
-pub(super) fn seal(event: &Event<'_>, prev: &Link) -> io::Result<(Vec<u8>, Link)> {
-    let record = Unsealed {
-        v: VERSION,
-        seq: prev.seq.saturating_add(1),
-        time: &humantime::format_rfc3339_micros(SystemTime::now()).to_string(),
-        event,
-        prev: &prev.hash,
-    };
-    let mut line = Vec::with_capacity(1024);
-    serde_json::to_writer(&mut line, &record)?;
-    line.pop();
-    let hash = sha256(&line);
-    writeln!(line, "{HASH_FIELD}{hash}\"}}")?;
-    if line.len() > MAX_LINE_BYTES {
-        return Err(io::Error::other("the record is too large"));
+impl Body {
+    pub(super) fn of(event: &Event<'_>) -> Result<Self, Fault> {
+        let mut object = Vec::with_capacity(1024);
+        serde_json::to_writer(&mut object, event)?;
+        Ok(Self(object))
     }
-    let seq = record.seq;
-    Ok((line, Link { seq, hash }))
+
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The line that records the event after `prev`, with its line break.
+    pub(super) fn seal(&self, prev: &Link) -> Result<(Vec<u8>, Link), Fault> {
+        let seq = prev.seq.saturating_add(1);
+        let time = humantime::format_rfc3339_micros(SystemTime::now());
+        let mut line = Vec::with_capacity(self.len() + 256);
+        write!(line, r#"{{"v":{VERSION},"seq":{seq},"time":"{time}","#)?;
+        line.extend(&self.0[1..self.len() - 1]);
+        write!(line, r#","prev":"{}""#, prev.hash)?;
+        let hash = sha256(&line);
+        writeln!(line, "{HASH_FIELD}{hash}\"}}")?;
+        if line.len() > MAX_LINE_BYTES {
+            return Err(Fault::TooLarge);
+        }
+        Ok((line, Link { seq, hash }))
+    }
 }
 
 #[derive(Deserialize)]
@@ -76,17 +77,15 @@ struct Envelope {
 }
 
 /// Checks a line, given without its line break. Returns the link that it refers to, and its own.
-pub(super) fn unseal(line: &[u8]) -> Result<(Link, Link), String> {
+pub(super) fn unseal(line: &[u8]) -> Result<(Link, Link), BadLine> {
     let Envelope { v, seq, prev, hash } =
-        serde_json::from_slice(line).map_err(|_| "is not an audit record")?;
+        serde_json::from_slice(line)?;
     if v != VERSION {
-        return Err(format!(
-            "has format version {v}, and this release reads version {VERSION}"
-        ));
+        return Err(BadLine::Version(v));
     }
     let hashed = line.strip_suffix(format!("{HASH_FIELD}{hash}\"}}").as_bytes());
     if hashed.is_none_or(|bytes| sha256(bytes) != hash) {
-        return Err("does not match its hash".into());
+        return Err(BadLine::Hash);
     }
     let prev = Link {
         seq: seq.wrapping_sub(1),

@@ -1,20 +1,26 @@
 //! The audit log: versioned JSON Lines, each record chained to the one before by SHA-256.
 
+mod appender;
 mod chain;
+mod error;
 mod event;
+mod log;
+mod queue;
 mod reader;
+mod receipt;
 mod segments;
 mod tail;
-mod writer;
 
-use std::{env, path::PathBuf};
+use std::path::PathBuf;
 
+pub use error::{OpenError, WriteError};
+use etcetera::BaseStrategy;
 pub use event::{Event, Intent, RunResult, ToolIntent, ToolResult};
-pub use reader::{Reader, Record, Verified, verify};
-use serde::Deserialize;
-pub use writer::Log;
-
 use fumehood_types::{Error, units};
+pub use log::Log;
+pub use reader::{Reader, Record, Verified, verify};
+pub use receipt::Receipt;
+use serde::Deserialize;
 
 /// Where the log is kept, and how. Start from [`Settings::default`] and change fields.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -47,18 +53,20 @@ impl Default for Settings {
 impl Settings {
     /// The log file that these settings mean.
     pub fn resolved_path(&self) -> Result<PathBuf, Error> {
-        self.path.clone().map_or_else(default_path, Ok)
+        Ok(self.file()?)
+    }
+
+    fn file(&self) -> Result<PathBuf, OpenError> {
+        if let Some(path) = &self.path {
+            return Ok(path.clone());
+        }
+        let user = etcetera::choose_base_strategy().map_err(OpenError::NoHome)?;
+        let state = user.state_dir().unwrap_or_else(|| user.data_dir());
+        Ok(state.join("fumehood/audit.jsonl"))
     }
 }
 
 /// `fumehood/audit.jsonl` in the user's state directory: `$XDG_STATE_HOME`, or else `~/.local/state`.
 pub fn default_path() -> Result<PathBuf, Error> {
-    env::var_os("XDG_STATE_HOME")
-        .map(PathBuf::from)
-        .filter(|state| state.is_absolute())
-        .or_else(|| Some(env::home_dir()?.join(".local/state")))
-        .map(|state| state.join("fumehood/audit.jsonl"))
-        .ok_or_else(|| {
-            Error::Audit("there is no home directory for the audit log; name a file for it".into())
-        })
+    Settings::default().resolved_path()
 }

@@ -6,17 +6,19 @@ use std::{
     io::{self, BufRead, BufReader, ErrorKind, Read, Take},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    time::Instant,
 };
 
+use fumehood_types::Error;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{
+use crate::{
     chain::{Link, MAX_LINE_BYTES, unseal},
-    segments,
+    error::{BadLine, Fault, ReadError},
+    segments::{self, LOCK_PATIENCE},
     tail::begins_a_record,
 };
-use fumehood_types::Error;
 
 /// One record whose hash has been checked.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -106,7 +108,7 @@ impl Reader {
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         Ok(Self {
-            files: snapshot(path).map_err(|error| unreadable(path, &error))?,
+            files: snapshot(path).map_err(|fault| unreadable(path, fault))?,
             line_number: 0,
             expected: Expected::Start,
             held: None,
@@ -114,7 +116,7 @@ impl Reader {
         })
     }
 
-    fn next_line(&mut self) -> Result<Option<Vec<u8>>, Error> {
+    fn next_line(&mut self) -> Result<Option<Vec<u8>>, ReadError> {
         while let Some((path, lines)) = self.files.front_mut() {
             match read_line(path, lines) {
                 Ok(line) if line.is_empty() => {
@@ -126,7 +128,7 @@ impl Reader {
                     return Ok(Some(line));
                 }
                 Err(error) => {
-                    let error = unreadable(path, &error);
+                    let error = unreadable(path, error.into());
                     self.files.clear();
                     return Err(error);
                 }
@@ -135,7 +137,7 @@ impl Reader {
         Ok(None)
     }
 
-    fn next_record(&mut self) -> Result<Option<Record>, Error> {
+    fn next_record(&mut self) -> Result<Option<Record>, ReadError> {
         let Some(mut line) = self.next_line()? else {
             return Ok(None);
         };
@@ -147,10 +149,10 @@ impl Reader {
                 self.torn_bytes = line.len();
                 return Ok(None);
             }
-            Err(why) => return Err(self.broken(&why)),
+            Err(why) => return Err(self.broken(why)),
         };
         let record: Record =
-            serde_json::from_slice(&line).map_err(|_| self.broken("is not an audit record"))?;
+            serde_json::from_slice(&line).map_err(|error| self.broken(error.into()))?;
         self.expected = Expected::After(link);
         let follows = match expected {
             Expected::Start => prev == Link::origin() || record.event == "continued",
@@ -159,9 +161,7 @@ impl Reader {
         };
         if !follows {
             self.held = Some(record);
-            return Err(self.broken(
-                "does not follow from the record before it: records were removed, moved or changed",
-            ));
+            return Err(self.broken(BadLine::Gap));
         }
         Ok(Some(record))
     }
@@ -174,10 +174,13 @@ impl Reader {
             && serde_json::from_slice::<Record>(line).is_err()
     }
 
-    fn broken(&self, why: &str) -> Error {
-        let path = self.files.front().map_or(Path::new(""), |(path, _)| path);
-        let line = self.line_number;
-        Error::BrokenChain(format!("line {line} of {} {why}", path.display()))
+    fn broken(&self, source: BadLine) -> ReadError {
+        let path = self.files.front().map(|(path, _)| path.clone());
+        ReadError::Line {
+            path: path.unwrap_or_default(),
+            line: self.line_number,
+            source,
+        }
     }
 }
 
@@ -186,7 +189,7 @@ impl Iterator for Reader {
 
     fn next(&mut self) -> Option<Self::Item> {
         let held = self.held.take().map(Ok);
-        held.or_else(|| self.next_record().transpose())
+        held.or_else(|| self.next_record().map_err(Error::from).transpose())
     }
 }
 
@@ -203,7 +206,7 @@ fn read_line(path: &Path, lines: &mut Option<Lines>) -> io::Result<Vec<u8>> {
 }
 
 /// The log's files at one instant. Writers wait only while the names and the length are taken.
-fn snapshot(path: &Path) -> io::Result<VecDeque<(PathBuf, Option<Lines>)>> {
+fn snapshot(path: &Path) -> Result<VecDeque<(PathBuf, Option<Lines>)>, Fault> {
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     let rotated = || -> io::Result<VecDeque<_>> {
         let files = segments::rotated(&path)?.into_iter();
@@ -212,16 +215,17 @@ fn snapshot(path: &Path) -> io::Result<VecDeque<(PathBuf, Option<Lines>)>> {
     loop {
         let named = match fs::metadata(&path) {
             Ok(named) if named.is_file() => named,
-            Ok(_) => return Err(io::Error::other("it is not a regular file")),
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+            Ok(_) => return Err(Fault::NotAFile),
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
             // Just after a rotation there is no live file.
-            Err(error) => return Some(rotated()?).filter(|all| !all.is_empty()).ok_or(error),
+            Err(error) => return Some(rotated()?).filter(|all| !all.is_empty()).ok_or(error.into()),
         };
         let file = match File::open(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
             file => file?,
         };
-        segments::lock(&file, File::try_lock_shared)?;
+        let deadline = Instant::now() + LOCK_PATIENCE;
+segments::lock(&file, File::try_lock_shared, deadline, &|| ())?;
         let (opened, files) = (file.metadata(), rotated());
         let is_still_live = fs::metadata(&path).is_ok_and(|now| now.ino() == named.ino());
         file.unlock()?;
@@ -234,9 +238,7 @@ fn snapshot(path: &Path) -> io::Result<VecDeque<(PathBuf, Option<Lines>)>> {
     }
 }
 
-fn unreadable(path: &Path, error: &io::Error) -> Error {
-    Error::Audit(format!(
-        "cannot read the audit log {}: {error}",
-        path.display()
-    ))
+fn unreadable(path: &Path, source: Fault) -> ReadError {
+ let path = path.to_owned();
+ ReadError::File { path, source }
 }

@@ -11,8 +11,13 @@ use std::{
     time::{Duration, Instant},
 };
 
+use crate::error::Fault;
+
 /// The lock is held for microseconds. Whoever keeps it this long is stopped or stuck.
-const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+/// Longer than a busy neighbour makes anyone wait.
+const USUAL_WAIT: Duration = Duration::from_millis(10);
+const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
 
 /// The rotated files of the log at `path` with their numbers, oldest first.
 pub(super) fn rotated(path: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
@@ -32,25 +37,36 @@ pub(super) fn rotated(path: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
 }
 
 /// Renames the log to the next free number. The caller holds its lock.
-pub(super) fn rotate(path: &Path) -> io::Result<()> {
+pub(super) fn rotate(path: &Path) -> Result<(), Fault> {
     let last = rotated(path)?.last().map_or(0, |(number, _)| *number);
     let next = last
         .checked_add(1)
-        .ok_or_else(|| io::Error::other("there is no number left for a rotated file"))?;
-    fs::rename(path, path.with_added_extension(next.to_string()))
+        .ok_or(Fault::NoNumberLeft)?;
+    Ok(fs::rename(path, path.with_added_extension(next.to_string()))?)
 }
 
-/// Takes a lock on `file` with `attempt`, waiting a bounded time for other processes.
-pub(super) fn lock(file: &File, attempt: fn(&File) -> Result<(), TryLockError>) -> io::Result<()> {
+/// Takes a lock on `file` with `attempt`, waiting for other processes until `deadline`. It calls `locked_out`
+/// while the wait is unusually long.
+pub(super) fn lock(
+    file: &File,
+    attempt: fn(&File) -> Result<(), TryLockError>,
+    deadline: Instant,
+    locked_out: &dyn Fn(),
+) -> Result<(), Fault> {
     let mut waiting_since = None;
     loop {
         match attempt(file) {
             Err(TryLockError::WouldBlock) => {}
-            locked => return Ok(locked?),
+            locked => return Ok(locked.map_err(io::Error::from)?),
         }
-        if waiting_since.get_or_insert_with(Instant::now).elapsed() > LOCK_PATIENCE {
-            return Err(io::Error::other("another process keeps it locked"));
+        let now = Instant::now();
+        if now >= deadline {
+            return Err(Fault::Locked);
         }
-        thread::sleep(Duration::from_micros(50));
+        let waited = now - *waiting_since.get_or_insert(now);
+        if waited > USUAL_WAIT {
+            locked_out();
+        }
+        thread::sleep((waited / 100).clamp(SHORTEST_PAUSE, USUAL_WAIT));
     }
 }
