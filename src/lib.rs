@@ -18,6 +18,7 @@
 //!
 //! The async functions need a tokio runtime with its time and I/O drivers enabled.
 
+mod approval;
 pub mod audit;
 pub mod backend;
 mod block;
@@ -33,14 +34,17 @@ mod fuzz;
 mod mcp;
 pub mod text;
 
+pub use approval::{
+    ApproveAll, Approver, ApproverError, Decider, DeciderKind, Decision, Request, TerminalApprover,
+    approve_with, approve_with_async,
+};
 /// For implementing [`Approver`] and [`backend::Backend`].
 pub use async_trait::async_trait;
 pub use block::{Block, Reply};
 pub use config::Config;
 pub use dispatch::{
-    Alert, AlertKind, AlertSink, ApproveAll, Approver, ApproverError, Budget, Decider, DeciderKind,
-    Decision, Dispatcher, DispatcherBuilder, OnViolation, Outcome, Report, Request, RunOptions,
-    Session, SessionOptions, Status, TerminalApprover, approve_with, approve_with_async,
+    Alert, AlertKind, AlertSink, Budget, Dispatcher, DispatcherBuilder, OnViolation, Outcome,
+    Report, RunOptions, Session, SessionOptions, Status,
 };
 pub use extension::{Tool, ToolCall};
 pub use fumehood_types::{Artifact, Error, Language, Limits, Stream};

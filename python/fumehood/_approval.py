@@ -33,6 +33,10 @@ class Request:
     """What the tool would be given."""
     keep_shell: bool = False
     """Whether the session keeps its shell, so that the background jobs of earlier blocks run while this one does."""
+    position: int = 1
+    """The block's place among those of its reply or list, from 1."""
+    total: int = 1
+    """How many blocks that reply or list has."""
     _review: _native.Review = field(repr=False, compare=False)
 
     def prompt(self) -> str:

@@ -1,10 +1,14 @@
 """Failures that leave nothing to run or no way to run it. A block that fails is an Outcome instead."""
 
+from ._results import Report, parse_report
+
 
 class Error(Exception):
     """The base of fumehood's exceptions. `kind` is the name that `fumehood run --json` gives the failure."""
 
     kind = "internal"
+    report: Report | None = None
+    """What came of each block, if the audit log or the backend failed during a call that ran blocks."""
 
 
 class InputError(Error, ValueError):
@@ -63,7 +67,9 @@ _CLASSES: dict[str, type[Error]] = {
 }
 
 
-def of_kind(kind: str, message: str) -> Error:
+def of_kind(kind: str, message: str, report: bytes | None = None) -> Error:
     error = _CLASSES.get(kind, Error)(message)
     error.kind = kind
+    if report is not None:
+        error.report = parse_report(report)
     return error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import hashlib
 import inspect
@@ -229,7 +230,7 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
         names = sorted({name for block in report.blocks for name in block.files})
         if names and session is self._session:  # Otherwise the executor was stopped meanwhile.
             root = session.work_dir
-            result.output_files = [root / name for name in names if _is_file_within(root / name, root)]
+            result.output_files = await asyncio.to_thread(_files_within, root, names)
             name = _native.declared_filename(blocks[0].code)
             if name is not None and root / name in result.output_files:
                 result.code_file = str(root / name)
@@ -287,6 +288,10 @@ async def _save_artifacts(artifacts: list[Artifact], session: Session, result: F
                 result.output += f"\nA displayed result was not saved: {error}"
             else:
                 result.output_files.append(session.work_dir / name)
+
+
+def _files_within(root: Path, names: list[str]) -> list[Path]:
+    return [root / name for name in names if _is_file_within(root / name, root)]
 
 
 def _is_file_within(path: Path, root: Path) -> bool:

@@ -77,8 +77,13 @@ impl Dispatcher {
         })
     }
 
+    #[expect(
+        clippy::too_many_arguments,
+        reason = "they are Python's keyword arguments"
+    )]
     fn session(
         &self,
+        py: Python<'_>,
         backend: Option<String>,
         work_dir: Option<PathBuf>,
         limits: Option<&str>,
@@ -105,7 +110,10 @@ impl Dispatcher {
         if let Some(keep_shell) = keep_shell {
             options = options.keep_shell(keep_shell);
         }
-        Ok(Session::new(self.inner.get()?.session_with(options)?))
+        let dispatcher = self.inner.get()?;
+        Ok(Session::new(
+            py.detach(|| dispatcher.session_with(options))?,
+        ))
     }
 
     #[getter]

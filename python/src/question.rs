@@ -82,6 +82,8 @@ impl Review {
             "hash": request.hash,
             "session": request.session,
             "number": request.number,
+            "position": request.position,
+            "total": request.total,
             "backend": request.backend,
             "host_execution": request.host_execution,
             "keep_shell": request.keep_shell,

@@ -1,8 +1,9 @@
-//! A session that any thread may call. Calls take turns in the order that they reach it.
+//! A session that any thread may call. Calls take turns in the order in which they are made.
 
 use std::{path::PathBuf, sync::Arc};
 
-use fumehood::{Block, Limits, RunOptions, Workspace};
+use fumehood::{Block, Limits, Report, RunOptions, Workspace};
+use fumehood_types::turn::queue_for;
 use pyo3::prelude::*;
 use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard};
 
@@ -62,10 +63,14 @@ struct Seen {
 }
 
 impl Shared {
-    async fn turn(&self, cancel: &Token) -> Result<Turn, Failure> {
+    async fn turn(
+        &self,
+        place: impl Future<Output = OwnedMutexGuard<Option<fumehood::Session>>>,
+        cancel: &Token,
+    ) -> Result<Turn, Failure> {
         let guard = tokio::select! {
             biased;
-            guard = self.session.clone().lock_owned() => Some(guard),
+            guard = place => Some(guard),
             () = cancel.cancelled() => None,
         };
         if self.closing.is_cancelled() {
@@ -90,6 +95,11 @@ impl<F: Future<Output = (Answer, Turn)> + Send + 'static> Work for F {}
 
 fn answer<T: serde::Serialize>(result: Result<T, fumehood::Error>) -> Answer {
     json(result?)
+}
+
+fn report(result: Result<Report, fumehood::Error>, session: &fumehood::Session) -> Answer {
+    let failure = |error| Failure::from(error).with_report(session.partial_report());
+    json(result.map_err(failure)?)
 }
 
 impl Session {
@@ -120,9 +130,11 @@ impl Session {
     ) -> Result<Call, Failure> {
         let shared = self.shared.get()?.clone();
         let cancel = outer.map_or_else(Token::new, |outer| outer.0.child_token());
+        // Here and not in the task, since tasks start in any order.
+        let place = queue_for(shared.session.clone());
         Call::start(cancel.clone(), async move {
             let serve = async {
-                let turn = shared.turn(&cancel).await?;
+                let turn = shared.turn(place, &cancel).await?;
                 let (answer, session) = work(turn, cancel.clone()).await;
                 let mut seen = shared.seen.lock();
                 seen.backend = session.backend().to_owned();
@@ -168,7 +180,8 @@ impl Session {
             .collect::<Result<Vec<_>, Failure>>()?;
         self.call(cancel, move |mut session, cancel| async move {
             let options = run_options(cancel, source, streams);
-            (answer(session.run_all(blocks, &options).await), session)
+            let result = session.run_all(blocks, &options).await;
+            (report(result, &session), session)
         })
     }
 
@@ -181,7 +194,8 @@ impl Session {
     ) -> Result<Call, Failure> {
         self.call(cancel, move |mut session, cancel| async move {
             let options = run_options(cancel, source, streams);
-            (answer(session.run_reply(&reply, &options).await), session)
+            let result = session.run_reply(&reply, &options).await;
+            (report(result, &session), session)
         })
     }
 
@@ -243,7 +257,7 @@ impl Session {
 
     fn resume(&self) -> Result<Call, Failure> {
         self.call(None, |mut session, _| async move {
-            (answer(session.resume()), session)
+            (answer(session.resume_async().await), session)
         })
     }
 
@@ -271,14 +285,14 @@ impl Session {
     }
 
     #[getter]
-    fn work_dir(&self) -> Result<PathBuf, Failure> {
+    fn work_dir(&self, py: Python<'_>) -> Result<PathBuf, Failure> {
         let shared = self.shared.get()?;
         if shared.closing.is_cancelled() {
             return Err(closed());
         }
         let failed =
             |error| Failure::new("file", format!("cannot make the work directory: {error}"));
-        shared.workspace.host_path().map_err(failed)
+        py.detach(|| shared.workspace.host_path()).map_err(failed)
     }
 
     #[getter]

@@ -16,7 +16,7 @@ pub use fumehood_types::{BackendError, End, Finished, OutputSink, Stream};
 pub use fumehood_workspace::FilePart;
 use tokio_util::sync::CancellationToken;
 
-pub use crate::dispatch::Approved;
+pub use crate::approval::Approved;
 pub use crate::extension::{Extension, Extensions};
 use crate::{Language, Limits, Workspace, extension::ToolLine};
 

@@ -26,7 +26,7 @@ pub(super) enum Command {
     Run(RunArgs),
     /// Read or check the audit log
     #[command(subcommand)]
-    Audit(AuditCommand),
+    Audit(super::audit::AuditCommand),
     /// Compile the guests now, instead of on the first run
     Prepare(PrepareArgs),
     /// Fill a directory of Python packages, for --packages
@@ -91,29 +91,6 @@ impl PackagesArgs {
             config.preload = self.preload;
         }
     }
-}
-
-#[derive(Debug, Subcommand)]
-pub(super) enum AuditCommand {
-    /// List what ran, who allowed it and how it ended
-    Show {
-        #[command(flatten)]
-        log: LogArgs,
-        /// Also print each block's whole code and recorded output
-        #[arg(long)]
-        full: bool,
-    },
-    /// Check the hash chain; exit 1 if it is broken
-    Verify(LogArgs),
-}
-
-#[derive(Debug, Args)]
-pub(super) struct LogArgs {
-    /// The audit log; without it, the one that `run` writes by default
-    pub file: Option<PathBuf>,
-    /// Take the log's path from this configuration file
-    #[arg(long, value_name = "FILE", conflicts_with = "file")]
-    pub config: Option<PathBuf>,
 }
 
 /// The flags that override the configuration file.

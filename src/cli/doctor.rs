@@ -8,8 +8,7 @@ use crate::{Config, Error, audit::Log, text::clean};
 pub(super) async fn run(settings: Settings) -> anyhow::Result<u8> {
     let config = settings.into_config()?;
     config.limits.check()?;
-    let log = Log::open(&config.audit).map(|log| log.path().display().to_string());
-    let mut can_run = report("audit log", &log)?;
+    let mut can_run = report("audit log", &examine_log(&config).await)?;
 
     let selected = format!("{} (selected)", config.backend);
     can_run &= report(&selected, &examine(&config, &config.backend).await)?;
@@ -20,6 +19,12 @@ pub(super) async fn run(settings: Settings) -> anyhow::Result<u8> {
         report(name, &examine(&config, name).await)?;
     }
     Ok(u8::from(!can_run))
+}
+
+async fn examine_log(config: &Config) -> Result<String, Error> {
+    let log = Log::open(&config.audit)?;
+    log.flush().await?;
+    Ok(log.path().display().to_string())
 }
 
 async fn examine(config: &Config, name: &str) -> Result<String, Error> {

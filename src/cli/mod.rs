@@ -10,6 +10,7 @@ mod packages;
 mod prepare;
 mod printer;
 mod run;
+mod stop;
 
 use std::{
     ffi::OsString,
@@ -21,14 +22,13 @@ use clap::Parser;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{Error, text::clean};
+use crate::{Error, Report, text::clean};
 
-/// The exit code when there is nothing to run or no way to run it.
-const CANNOT_RUN: u8 = 2;
+const CANNOT_RUN: u8 = Report::CANNOT_RUN;
 
 /// Runs the command with `args`, the first of which is the program's name, and returns its exit code.
 ///
-/// It starts its own tokio runtime. `run` takes over the process's interrupt and termination signals, and sizes
+/// It starts its own tokio runtime. `run` takes over the signals that would end the process, and sizes
 /// its pool of WebAssembly instances for one session.
 pub fn main(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
@@ -80,15 +80,22 @@ fn block_on(command: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result
 }
 
 fn fail(kind: &str, message: &str, as_json: bool) -> u8 {
-    let error = json!({"error": {"kind": kind, "message": message}});
-    if !as_json || print_json(&error).is_err() {
+    let print = || io::stdout().write_all(error_line(kind, message, None)?.as_bytes());
+    if !as_json || print().is_err() {
         let _ = writeln!(io::stderr(), "fumehood: {}", clean(message));
     }
     CANNOT_RUN
 }
 
-/// Prints one line. JSON lets some control characters stand unescaped, but a terminal would obey them.
-fn print_json(value: &impl Serialize) -> io::Result<()> {
+/// A failure as `--json` gives it, with what came of the blocks if there were any.
+fn error_line(kind: &str, message: &str, report: Option<&Report>) -> io::Result<String> {
+    let mut object = report.map_or_else(|| json!({}), |report| json!(report));
+    object["error"] = json!({"kind": kind, "message": message});
+    json_line(&object)
+}
+
+/// JSON lets some control characters stand unescaped, but a terminal would obey them.
+fn json_line(value: &impl Serialize) -> io::Result<String> {
     let mut line = String::new();
     for c in serde_json::to_string(value)?.chars() {
         if c.is_control() {
@@ -97,5 +104,5 @@ fn print_json(value: &impl Serialize) -> io::Result<()> {
             line.push(c);
         }
     }
-    writeln!(io::stdout(), "{line}")
+    Ok(line + "\n")
 }

@@ -31,7 +31,7 @@ pub(super) async fn run(args: PrepareArgs) -> anyhow::Result<u8> {
         preload: config.preload,
         ..Extensions::default()
     };
-    extensions.check(&[&wasm])?;
+    extensions.check().map_err(Error::from)?;
     let prepared = wasm.cache_dir(&dir).prepare_for(extensions).await;
     prepared.map_err(Error::from)?;
     writeln!(io::stdout(), "{}", dir.display())?;

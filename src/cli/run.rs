@@ -5,23 +5,27 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Context;
-use futures_util::FutureExt;
-use tokio::signal::unix::{SignalKind, signal};
-
 use super::{
-    CANNOT_RUN, args::RunArgs, input, prepare::make_backend, print_json, printer::Printer,
+    CANNOT_RUN,
+    args::RunArgs,
+    error_line, input, json_line,
+    prepare::make_backend,
+    printer::{Printer, Unwritten},
+    stop,
 };
 use crate::{
     Alert, Approver, Artifact, CancellationToken, Decider, Decision, Error, Outcome, RunOptions,
-    Status, TerminalApprover, approve_with_async, backend::wasm::Wasm,
+    Status, Stream, TerminalApprover, approve_with_async, backend::wasm::Wasm, text::clean,
 };
+
+const CANCELLED: u8 = 125;
 
 pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
     let reply = input::read(&args)?;
     let config = args.settings.into_config()?;
     Wasm::expect_one_session(&config.limits, config.stateful);
-    let printer = Printer::start()?;
+    let stop = CancellationToken::new();
+    let printer = Printer::start(stop.clone())?;
     let alerts = printer.clone();
     let dispatcher = config
         .builder_without_backend(approver(args.yes, TerminalApprover))?
@@ -30,7 +34,9 @@ pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
         .build()?;
     let mut session = dispatcher.session_with(config.session_options())?;
 
-    let mut options = RunOptions::new().cancel(cancel_on_signal()?);
+    // From here on all goes through the printer, since a signal does not end a write that nobody reads.
+    stop::watch(&stop)?;
+    let mut options = RunOptions::new().cancel(stop);
     if let Some(source) = args.source {
         options = options.source(source);
     }
@@ -52,24 +58,35 @@ pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
         let _ = printer.flush();
     };
     let result = session.run_observed(reply, &options, observe).await;
+    let partial = session.partial_report().cloned();
 
     // The blocks' results stand even if cleaning up fails. A backend's failure to has raised an alert.
     if let Err(error @ Error::File(_)) = session.close().await {
         printer.say(error);
     }
-    if let (Ok(report), false) = (&result, args.json) {
-        report.notes.iter().for_each(|note| printer.say(note));
-    }
-    printer.flush().context("cannot write the output")?;
-    let report = match result {
+    match (&result, args.json) {
+        (Ok(report), true) => printer.output(Stream::Stdout, &json_line(report)?),
+        (Ok(report), false) => report.notes.iter().for_each(|note| printer.say(note)),
+        (Err(error), true) => {
+            let line = error_line(error.kind(), &error.to_string(), partial.as_ref())?;
+            printer.output(Stream::Stdout, &line);
+        }
         // Its alert has said all that there is to say.
-        Err(Error::Unavailable(_)) if !args.json => return Ok(CANNOT_RUN),
-        result => result?,
-    };
-    if args.json {
-        print_json(&report).context("cannot write the result")?;
+        (Err(Error::Unavailable(_)), false) => {}
+        (Err(error), false) => printer.say(clean(&error.to_string())),
     }
-    Ok(report.exit_code)
+    let exit_code = result.map_or(CANNOT_RUN, |report| report.exit_code);
+    Ok(match printer.flush() {
+        Ok(()) => exit_code,
+        Err(Unwritten::Closed) if args.json => CANNOT_RUN,
+        Err(Unwritten::Closed) => exit_code,
+        Err(Unwritten::Unread) => CANCELLED,
+        Err(error) => {
+            printer.say(format!("cannot write the output: {error}"));
+            let _ = printer.flush();
+            CANNOT_RUN
+        }
+    })
 }
 
 /// The standing approval of `--yes`, or else `ask`.
@@ -92,33 +109,4 @@ fn epilogue(outcome: &Outcome) -> String {
         }
         _ => String::new(),
     }
-}
-
-/// The first Ctrl-C or termination signal cancels in good order; a second ends the process at once.
-pub(super) fn cancel_on_signal() -> io::Result<CancellationToken> {
-    const INTERRUPTED: i32 = 130;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let token = CancellationToken::new();
-    let cancel = token.clone();
-    tokio::spawn(async move {
-        loop {
-            tokio::select! {
-                Some(()) = interrupt.recv() => {}
-                Some(()) = terminate.recv() => {}
-                else => return,
-            }
-            if cancel.is_cancelled() {
-                std::process::exit(INTERRUPTED);
-            }
-            cancel.cancel();
-            // Wrappers such as `timeout` signal both the process and its group, which is one request.
-            tokio::time::sleep(std::time::Duration::from_millis(500)).await;
-            let _ = (
-                interrupt.recv().now_or_never(),
-                terminate.recv().now_or_never(),
-            );
-        }
-    });
-    Ok(token)
 }

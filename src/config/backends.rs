@@ -4,11 +4,10 @@ use std::{path::PathBuf, sync::Arc};
 
 use serde::Deserialize;
 
-use super::Config;
+use super::{Config, LoadError};
 use crate::{
     Error,
     backend::{self, Backend, wasm::Wasm},
-    text::quote,
 };
 
 /// The `[wasm]` section.
@@ -50,11 +49,11 @@ impl Config {
             #[cfg(feature = "azure")]
             "azure" => Ok(Arc::new(backend::azure::Azure::new(self.azure.clone())?)),
             "local" => Ok(Arc::new(backend::local::Local::new(self.local.clone()))),
-            _ => Err(Error::Config(format!(
-                "this build has no backend named {}; it has {}",
-                quote(name),
-                Self::BACKENDS.join(", ")
-            ))),
+            _ => Err(LoadError::NoSuchBackend {
+                name: name.to_owned(),
+                known: Self::BACKENDS.join(", "),
+            }
+            .into()),
         }
     }
 }

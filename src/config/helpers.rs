@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::read_text;
-use crate::{DispatcherBuilder, Error};
+use super::{LoadError, read_text};
+use crate::DispatcherBuilder;
 
 /// Where a helper module's text comes from.
 #[derive(Clone, Debug, Deserialize)]
@@ -37,13 +37,13 @@ impl HelperSource {
         &self,
         builder: DispatcherBuilder,
         name: &str,
-    ) -> Result<DispatcherBuilder, Error> {
+    ) -> Result<DispatcherBuilder, LoadError> {
         match self {
             Self::Text { source } => Ok(builder.helper(name, source)),
             Self::File(path) => {
-                let source = read_text(path).map_err(|error| {
-                    let path = path.display();
-                    Error::Config(format!("cannot read the helper module {path}: {error}"))
+                let source = read_text(path).map_err(|source| LoadError::Helper {
+                    path: path.clone(),
+                    source,
                 })?;
                 Ok(builder
                     .helper(name, source)

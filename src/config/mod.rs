@@ -1,6 +1,7 @@
 //! The configuration file, which every front end reads the same way.
 
 mod backends;
+mod error;
 mod helpers;
 mod overrides;
 
@@ -14,6 +15,7 @@ use std::{
 };
 
 pub use backends::WasmSection;
+use error::{LoadError, ReadError};
 pub use helpers::HelperSource;
 use serde::Deserialize;
 
@@ -129,13 +131,11 @@ impl Config {
     /// Reads a TOML file. Relative paths in it start from the file's directory.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        Self::read(path).map_err(|error| {
-            let path = path.display();
-            Error::Config(format!("cannot use the configuration file {path}: {error}"))
-        })
+        let path = path.to_owned();
+        Ok(Self::read(&path).map_err(|source| LoadError::File { path, source })?)
     }
 
-    fn read(path: &Path) -> Result<Self, Box<dyn std::error::Error>> {
+    fn read(path: &Path) -> Result<Self, ReadError> {
         Ok(Self::parse(&read_text(path)?)?.anchored_at(path)?)
     }
 
@@ -144,8 +144,8 @@ impl Config {
         let origin = std::path::absolute(path)?;
         let base = origin.parent().unwrap_or(&origin);
         for path in self.paths_mut() {
-            *path = match (path.strip_prefix("~"), env::home_dir()) {
-                (Ok(rest), Some(home)) => home.join(rest),
+            *path = match (path.strip_prefix("~"), etcetera::home_dir()) {
+                (Ok(rest), Ok(home)) => home.join(rest),
                 _ => base.join(&path),
             };
         }
@@ -228,12 +228,12 @@ impl Config {
     }
 }
 
-fn read_text(path: &Path) -> Result<String, Box<dyn std::error::Error>> {
+fn read_text(path: &Path) -> Result<String, ReadError> {
     let mut bytes = Vec::new();
     let file = File::open(path)?;
     file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err("it is larger than the limit of 1 MiB".into());
+        return Err(ReadError::TooLarge);
     }
     Ok(decode(&bytes)?)
 }

@@ -4,15 +4,15 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::{Config, read_text};
-use crate::{Error, text::visible};
+use super::{Config, LoadError, ReadError, read_text};
+use crate::Error;
 
 impl Config {
     /// The settings of `file`, or the defaults, overridden key by key by a JSON object of the file's shape.
     ///
     /// Relative paths start from the file's directory, so those in `json` are best made absolute.
     pub fn load_with(file: Option<&Path>, json: &str) -> Result<Self, Error> {
-        let merged = || -> Result<Self, Box<dyn std::error::Error>> {
+        let merged = || -> Result<Self, ReadError> {
             let mut settings = match file {
                 Some(path) => read_text(path)?.parse()?,
                 None => Table::new(),
@@ -26,10 +26,7 @@ impl Config {
         };
         // The file's own faults are told by line, and without quoting it.
         file.map(Self::load).transpose()?;
-        merged().map_err(|error| {
-            let why = error.to_string().trim().replace('\n', " ");
-            Error::Config(format!("cannot use the settings: {}", visible(&why)))
-        })
+        Ok(merged().map_err(LoadError::Overrides)?)
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Serialize, Serializer};
 
 use super::Shared;
 use crate::{
-    audit::Event,
+    audit::{Event, Receipt},
     text::{shorten, visible},
 };
 
@@ -87,17 +87,14 @@ pub(super) fn to_standard_error(alert: &Alert) {
 
 impl Shared {
     /// Tells `tracing`, the audit log and the host's sink; a failure of one does not keep it from the others.
-    pub(super) fn alert(&self, session: &str, kind: AlertKind, message: &str) {
+    pub(super) fn alert(&self, session: &str, kind: AlertKind, message: &str) -> Receipt {
         let message = visible(&shorten(message, MAX_MESSAGE_BYTES)).into_owned();
         tracing::warn!(session, kind = kind.name(), "{message}");
-        let recorded = self.log.append(&Event::Alert {
+        let receipt = self.log.append(&Event::Alert {
             session,
             kind: kind.name(),
             message: &message,
         });
-        if let Err(error) = recorded {
-            tracing::error!(%error, "an alert was not recorded");
-        }
         let alert = Alert {
             kind,
             session: session.to_owned(),
@@ -106,5 +103,6 @@ impl Shared {
         if catch_unwind(AssertUnwindSafe(|| self.alerts.alert(&alert))).is_err() {
             tracing::error!("the alert sink panicked");
         }
+        receipt
     }
 }

@@ -1,6 +1,8 @@
 //! One block's way through the dispatcher. However it ends, even by being dropped, it leaves a record of
 //! intent and a record of result.
 
+mod record;
+
 use std::{
     convert::Infallible,
     future,
@@ -11,27 +13,26 @@ use std::{
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
+use self::record::Recorded;
 use super::{
-    AlertKind, Approved, Decider, DeciderKind, OnViolation, Outcome, RunOptions, Session, Status,
+    AlertKind, OnViolation, Outcome, RunOptions, Session, Status,
     capture::{Capture, Captured},
-    gate::{self, Verdict},
     outcome::CANCELLED,
     session::guarded,
     tools,
 };
 use crate::{
-    Block, Error,
-    audit::{Event, Intent, RunResult},
+    Block, Decider, DeciderKind, Error,
+    approval::{
+        Approved,
+        gate::{self, Verdict},
+    },
     backend::{End, Finished, RunContext},
     extension::ToolLine,
-    text::shorten,
 };
 
 /// How long a backend has to stop a cancelled block in good order, before its future is dropped.
 const GRACE: Duration = Duration::from_secs(5);
-const MAX_RECORDED_FILES: usize = 256;
-/// The cap on a source, a decider's name or a reason in a record.
-const MAX_LABEL_BYTES: usize = 2048;
 
 pub(super) struct Attempt<'a> {
     session: &'a mut Session,
@@ -52,12 +53,11 @@ struct Ruling {
     reason: Option<String>,
 }
 
-#[derive(PartialEq)]
-enum Recorded {
-    Nothing,
-    Intent,
-    /// Or all that can be: the log has failed.
-    All,
+/// The audit log or the backend has failed.
+pub(super) struct Failure {
+    pub error: Error,
+    /// What came of the block all the same.
+    pub outcome: Outcome,
 }
 
 impl<'a> Attempt<'a> {
@@ -75,35 +75,49 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    pub(super) fn skip(mut self) -> Result<Outcome, Error> {
-        let outcome = Outcome::new(self.block.language(), Status::Skipped, Captured::default());
-        self.record_result(Status::Skipped.name(), &outcome)?;
-        Ok(outcome)
+    pub(super) async fn skip(mut self) -> Result<Outcome, Box<Failure>> {
+        let outcome = Outcome::skipped(self.block.language());
+        self.end(outcome, |_, _| ()).await
     }
 
     /// Rejects the block unasked.
-    pub(super) fn refuse(mut self, why: String) -> Result<Outcome, Error> {
+    pub(super) async fn refuse(mut self, why: String) -> Result<Outcome, Box<Failure>> {
         let outcome = self.reject(why);
-        self.record_result(Status::Rejected.name(), &outcome)?;
-        Ok(outcome)
+        self.end(outcome, |_, _| ()).await
     }
 
-    pub(super) async fn run(mut self) -> Result<Outcome, Error> {
+    pub(super) async fn run(mut self) -> Result<Outcome, Box<Failure>> {
         match self.decide_and_execute().await {
-            Ok(outcome) => {
-                self.conclude(&outcome)?;
-                Ok(outcome)
-            }
+            Ok(outcome) => self.end(outcome, Self::draw_consequences).await,
             Err(error @ Error::Audit(_)) => {
-                self.recorded = Recorded::All;
-                Err(error)
+                self.recorded = Recorded::Settled;
+                Err(Failure::before(&self.block, error))
             }
             Err(error) => {
-                let mut outcome = self.ended_here(Status::Crashed, &error.to_string());
+                let status = match self.running {
+                    Some(_) => Status::Crashed,
+                    None => Status::Skipped,
+                };
+                let mut outcome = self.ended_here(status, &error.to_string());
                 outcome.exit_code = None;
-                self.record_result(error.kind(), &outcome)?;
-                Err(error)
+                let recorded = self.record_end(error.kind(), &outcome, |_, _| ()).await;
+                let error = recorded.err().unwrap_or(error);
+                Err(Box::new(Failure { error, outcome }))
             }
+        }
+    }
+
+    async fn end(
+        &mut self,
+        outcome: Outcome,
+        react: fn(&mut Self, &Outcome),
+    ) -> Result<Outcome, Box<Failure>> {
+        match self
+            .record_end(outcome.status.name(), &outcome, react)
+            .await
+        {
+            Ok(()) => Ok(outcome),
+            Err(error) => Err(Box::new(Failure { error, outcome })),
         }
     }
 
@@ -119,15 +133,15 @@ impl<'a> Attempt<'a> {
             };
             let turn = shared.running.acquire().await;
             let runtime = self.session.sandbox().await?.runtime();
-            Ok::<_, Error>(Ok((approved, turn, runtime)))
+            let runtime = shared.extensions.noted_in(runtime);
+            self.queue_intent(Some(&runtime)).await?;
+            Ok::<_, Error>(Ok((approved, turn)))
         };
-        let (approved, _turn, runtime) =
-            match cancel.run_until_cancelled(admit).await.transpose()? {
-                Some(Ok(admitted)) if !cancel.is_cancelled() => admitted,
-                Some(Err(refusal)) => return Ok(refusal),
-                _ => return Ok(self.ended_here(Status::Cancelled, CANCELLED)),
-            };
-        self.record_intent(Some(&shared.extensions.noted_in(runtime)))?;
+        let (approved, _turn) = match cancel.run_until_cancelled(admit).await.transpose()? {
+            Some(Ok(admitted)) if !cancel.is_cancelled() => admitted,
+            Some(Err(refusal)) => return Ok(refusal),
+            _ => return Ok(self.ended_here(Status::Cancelled, CANCELLED)),
+        };
         self.execute(approved, cancel).await
     }
 
@@ -154,7 +168,8 @@ impl<'a> Attempt<'a> {
                 let why = format!("The session is halted until the operator resumes it. {cause}");
                 return Ok(Err(self.reject(why)));
             }
-            session.resume_by(&format!("human approval of block {}", self.number))?;
+            let by = format!("human approval of block {}", self.number);
+            session.resume_by(&by).await?;
         }
         self.ruling = Ruling {
             decision: "approved",
@@ -277,9 +292,8 @@ impl<'a> Attempt<'a> {
         outcome
     }
 
-    /// Records the outcome and draws the consequences, which hold even if the record fails.
-    fn conclude(&mut self, outcome: &Outcome) -> Result<(), Error> {
-        let recorded = self.record_result(outcome.status.name(), outcome);
+    /// Alerts, and halts the session, as the outcome calls for.
+    fn draw_consequences(&mut self, outcome: &Outcome) {
         let session = &mut *self.session;
         if outcome.status == Status::Violation || !outcome.violations.is_empty() {
             let (number, what) = (self.number, outcome.violations.join(" "));
@@ -300,81 +314,14 @@ impl<'a> Attempt<'a> {
                 session.halt_for(cause);
             }
         }
-        recorded
-    }
-
-    fn record_intent(&mut self, runtime: Option<&str>) -> Result<(), Error> {
-        self.recorded = Recorded::All;
-        let (session, ruling) = (&*self.session, &self.ruling);
-        let label = |text| shorten(text, MAX_LABEL_BYTES);
-        session.shared.log.append(&Event::Intent(Intent {
-            session: &session.id,
-            block: self.number,
-            source: session.source_of(self.options).map(label).as_deref(),
-            backend: session.backend(),
-            host_execution: session.backend.backend.runs_on_host(),
-            runtime,
-            stateful: session.is_stateful,
-            keep_shell: session.keeps_shell,
-            language: self.block.language(),
-            filename: self.block.filename(),
-            code: &shorten(self.block.code(), Block::MAX_BYTES),
-            block_hash: &self.hash,
-            decision: ruling.decision,
-            decider_kind: ruling.decider.kind().name(),
-            decider: &label(ruling.decider.name()),
-            reason: ruling.reason.as_deref().map(label).as_deref(),
-            pid: std::process::id(),
-            timeout_ms: session.limits.timeout.as_millis(),
-        }))?;
-        self.recorded = Recorded::Intent;
-        Ok(())
-    }
-
-    fn record_result(&mut self, status: &str, outcome: &Outcome) -> Result<(), Error> {
-        let has_started = self.recorded == Recorded::Intent;
-        if self.recorded == Recorded::Nothing {
-            self.record_intent(None)?;
-        }
-        self.recorded = Recorded::All;
-        tracing::info!(status, exit_code = outcome.exit_code, "block ended");
-        let session = &*self.session;
-        let log = &session.shared.log;
-        let recorded = log.append(&Event::Result(RunResult {
-            session: &session.id,
-            block: self.number,
-            backend: session.backend(),
-            host_execution: session.backend.backend.runs_on_host(),
-            status,
-            exit_code: outcome.exit_code,
-            output: &shorten(&outcome.output, log.max_output()),
-            truncated: outcome.truncated || outcome.output.len() > log.max_output(),
-            duration_ms: outcome.duration_ms,
-            fuel_used: outcome.fuel_used,
-            peak_memory_bytes: outcome.peak_memory_bytes,
-            files: &outcome.files[..outcome.files.len().min(MAX_RECORDED_FILES)],
-            files_truncated: outcome.files_truncated || outcome.files.len() > MAX_RECORDED_FILES,
-            violations: &outcome.violations,
-            artifacts: outcome.artifacts.iter().map(Into::into).collect(),
-            state_lost: outcome.state_lost,
-        }));
-        recorded.map_err(|error| match error {
-            Error::Audit(why) if has_started => Error::Audit(format!(
-                "the block ran and ended as {status}, but its result is not recorded: {why}"
-            )),
-            error => error,
-        })
     }
 }
 
-impl Drop for Attempt<'_> {
-    fn drop(&mut self) {
-        if self.recorded != Recorded::All {
-            let outcome = self.ended_here(Status::Cancelled, CANCELLED);
-            if let Err(error) = self.record_result(Status::Cancelled.name(), &outcome) {
-                tracing::error!(%error, "a cancellation was not recorded");
-            }
-        }
+impl Failure {
+    /// A failure that kept `block` from starting.
+    pub(super) fn before(block: &Block, error: Error) -> Box<Self> {
+        let outcome = Outcome::skipped(block.language());
+        Box::new(Self { error, outcome })
     }
 }
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::{Error, units};
+use super::SetupError;
+use crate::units;
 
 /// What one session may use. A restart gives none of it back. Start from [`Budget::default`].
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -39,11 +40,10 @@ pub(super) struct Spent {
 }
 
 impl Budget {
-    pub(super) fn check(&self) -> Result<(), Error> {
+    pub(super) fn check(&self) -> Result<(), SetupError> {
         if self.blocks == 0 || self.total_time.is_zero() || self.consecutive_failures == 0 {
-            return Err(Error::Config(
-                "a budget's blocks, total_time and consecutive_failures must be more than zero"
-                    .into(),
+            return Err(SetupError::Zero(
+                "a budget's blocks, total_time and consecutive_failures",
             ));
         }
         Ok(())

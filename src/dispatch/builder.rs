@@ -6,13 +6,13 @@ use serde::Deserialize;
 use tokio::sync::Semaphore;
 
 use super::{
-    AlertSink, Approver, Budget, Dispatcher, NamedBackend, Policy, Shared, alert::to_standard_error,
+    AlertSink, Budget, Dispatcher, NamedBackend, Policy, SetupError, Shared,
+    alert::to_standard_error,
 };
 use crate::{
-    Error, Limits, Tool, audit,
+    Approver, Error, Limits, Tool, audit,
     backend::{Backend, Extensions, wasm::Wasm},
     extension::Helper,
-    text::quote,
     workspace::remove_leftovers,
 };
 
@@ -181,14 +181,16 @@ impl DispatcherBuilder {
     }
 
     /// Checks the settings, opens the audit log, and removes the temporary directories of killed hosts.
+    ///
+    /// This uses the disk on the calling thread, but waits for no other process.
     pub fn build(mut self) -> Result<Dispatcher, Error> {
         if self.backends.is_empty() {
             self = self.backend(Wasm::new());
         }
         self.check_backends()?;
+        self.policy.limits.check()?;
         self.check_policy()?;
-        let backends: Vec<_> = self.backends.iter().map(|it| &*it.backend).collect();
-        self.extensions.check(&backends)?;
+        self.extensions.check()?;
         if let Some(directory) = self.extensions.packages.clone() {
             self = self.protect("the packages directory", directory);
         }
@@ -213,36 +215,35 @@ impl DispatcherBuilder {
         Ok(Dispatcher { shared })
     }
 
-    fn check_backends(&self) -> Result<(), Error> {
+    fn check_backends(&self) -> Result<(), SetupError> {
         for (index, NamedBackend { name, backend }) in self.backends.iter().enumerate() {
             if self.backends[..index].iter().any(|b| b.name == *name) {
-                let name = quote(name);
-                return Err(Error::Config(format!("two backends are named {name}")));
+                return Err(SetupError::SameName(name.to_string()));
             }
             if backend.runs_on_host() && !self.allow_host_execution {
-                return Err(Error::Config(format!(
-                    "the {name} backend runs code on this machine with no isolation, and needs the \
-                     operator's authorisation: --allow-host-execution, or allow_host_execution in the API"
-                )));
+                return Err(SetupError::HostNotAllowed(name.to_string()));
             }
+        }
+        let backends = || self.backends.iter().map(|named| &named.backend);
+        let mut kinds = self.extensions.kinds();
+        if let Some(kind) = kinds.find(|&kind| !backends().any(|it| it.takes(kind))) {
+            let names: Vec<_> = backends().map(|it| it.name()).collect();
+            let backends = names.join(" or ");
+            return Err(SetupError::NotTaken { backends, kind });
         }
         Ok(())
     }
 
-    fn check_policy(&self) -> Result<(), Error> {
-        self.policy.limits.check()?;
+    fn check_policy(&self) -> Result<(), SetupError> {
         self.policy.budget.check()?;
         if self.concurrency == 0 || self.policy.approval_timeout.is_zero() {
-            let why = "concurrency and approval_timeout must be more than zero";
-            return Err(Error::Config(why.into()));
+            return Err(SetupError::Zero("concurrency and approval_timeout"));
         }
         for (name, value) in &self.policy.env {
             if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
                 // What follows an `=` may be a secret that was put in the wrong place.
-                let name = quote(name.split('=').next().unwrap_or_default());
-                return Err(Error::Config(format!(
-                    "the environment variable {name} needs a name without `=`, and cannot hold a NUL byte"
-                )));
+                let name = name.split('=').next().unwrap_or_default();
+                return Err(SetupError::Variable(name.to_owned()));
             }
         }
         Ok(())

@@ -33,13 +33,16 @@ impl Session {
             }
             Location::Elsewhere(_) => self.start().await?,
         }
-        self.shared.log.append(&Event::Upload {
-            session: &self.id,
-            source: self.source.as_deref(),
-            name: &name,
-            bytes: contents.len(),
-            sha256: &sha256(&contents),
-        })?;
+        self.shared
+            .log
+            .append(&Event::Upload {
+                session: &self.id,
+                source: self.source.as_deref(),
+                name: &name,
+                bytes: contents.len(),
+                sha256: &sha256(&contents),
+            })
+            .await?;
         let written = match location {
             Location::Work(path) => {
                 (self.on_disk(move |it| it.upload(&path, &contents, &limits))).await
@@ -99,14 +102,17 @@ impl Session {
         let part = (read.map_err(|error| self.backend_failed(error))?)
             .map_err(|error| cannot_read(name, &error))?;
         if !part.bytes.is_empty() {
-            self.shared.log.append(&Event::Download {
-                session: &self.id,
-                source: self.source.as_deref(),
-                name: &plain_name,
-                offset,
-                bytes: part.bytes.len(),
-                sha256: &sha256(&part.bytes),
-            })?;
+            self.shared
+                .log
+                .append(&Event::Download {
+                    session: &self.id,
+                    source: self.source.as_deref(),
+                    name: &plain_name,
+                    offset,
+                    bytes: part.bytes.len(),
+                    sha256: &sha256(&part.bytes),
+                })
+                .await?;
         }
         Ok(part)
     }

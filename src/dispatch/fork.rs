@@ -33,10 +33,13 @@ impl Session {
         copy.is_initialised = self.is_initialised;
         copy.spent = self.spent.clone();
         copy.denied = self.denied.clone();
-        self.shared.log.append(&Event::Fork {
-            session: &copy.id,
-            from: &self.id,
-        })?;
+        self.shared
+            .log
+            .append(&Event::Fork {
+                session: &copy.id,
+                from: &self.id,
+            })
+            .await?;
         Ok(copy)
     }
 }

@@ -1,7 +1,10 @@
 //! A backend's init command, which goes through the gate and into the record like any block.
 
-use super::{AlertKind, RunOptions, Session, Status, attempt::Attempt};
-use crate::{Block, Error, Language, text::shorten};
+use super::{
+    AlertKind, RunOptions, Session, Status,
+    attempt::{Attempt, Failure},
+};
+use crate::{Block, Language, text::shorten};
 
 /// The source that prompts and records name.
 const SOURCE: &str = "init_command";
@@ -11,7 +14,7 @@ const MAX_QUOTED_OUTPUT: usize = 1024;
 impl Session {
     /// [`Session::preview`] for the init command, if it is due before the next block.
     #[cfg(feature = "mcp")]
-    pub(crate) fn preview_init(&self) -> Option<super::Request> {
+    pub(crate) fn preview_init(&self) -> Option<crate::Request> {
         let command = self.backend.backend.init_command();
         let command = Block::new(Language::Sh, command.filter(|_| !self.is_initialised)?);
         let options = RunOptions {
@@ -27,7 +30,7 @@ impl Session {
         &mut self,
         block: &Block,
         options: &RunOptions,
-    ) -> Result<Option<String>, Error> {
+    ) -> Result<Option<String>, Box<Failure>> {
         let Some(command) = self.backend.backend.init_command() else {
             return Ok(None);
         };
@@ -38,10 +41,12 @@ impl Session {
         let options = RunOptions {
             source: Some(SOURCE.to_owned()),
             on_output: None,
+            place: None,
             is_operators: true,
             ..options.clone()
         };
-        let outcome = Attempt::new(self, command, &options).run().await?;
+        let ran = Attempt::new(self, command, &options).run().await;
+        let outcome = ran.map_err(|failure| Failure::before(block, failure.error))?;
         self.is_initialised = outcome.is_success();
         // A cancelled call goes on to cancel its block.
         let is_cancelled = options.cancel.is_some_and(|token| token.is_cancelled());

@@ -1,46 +1,36 @@
 //! The only way to a backend: validate, approve, record, run, bound and clean the output, record.
 
 mod alert;
-mod approver;
 mod attempt;
 mod budget;
 mod builder;
 mod capture;
+mod error;
 mod files;
 mod fork;
-mod gate;
-mod highlight;
 mod init;
 mod options;
 mod outcome;
-mod request;
+mod records;
 mod sequence;
 mod session;
-mod terminal;
 mod tools;
 
 use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
 pub use alert::{Alert, AlertKind, AlertSink};
-pub use approver::{
-    ApproveAll, Approver, ApproverError, Decider, DeciderKind, Decision, approve_with,
-    approve_with_async,
-};
 pub use budget::Budget;
 pub(crate) use builder::{DEFAULT_APPROVAL_TIMEOUT, DEFAULT_CONCURRENCY};
 pub use builder::{DispatcherBuilder, OnViolation};
-pub use gate::Approved;
+use error::SetupError;
 pub use options::{RunOptions, SessionOptions};
 pub use outcome::{Outcome, Report, Status};
-pub use request::Request;
 pub use session::Session;
-pub use terminal::TerminalApprover;
 use tokio::sync::Semaphore;
 
 use crate::{
-    Error, Limits, Workspace, audit,
+    Approver, Error, Limits, Workspace, audit,
     backend::{Backend, Extensions},
-    text::quote,
     workspace::refuse_inside,
 };
 
@@ -82,7 +72,7 @@ struct NamedBackend {
 }
 
 impl Dispatcher {
-    /// Starts from the defaults. There is no default approver: [`ApproveAll`] has to be chosen.
+    /// Starts from the defaults. There is no default approver: [`ApproveAll`](crate::ApproveAll) has to be chosen.
     pub fn builder(approver: impl Approver + 'static) -> DispatcherBuilder {
         DispatcherBuilder::new(Arc::new(approver))
     }
@@ -116,14 +106,11 @@ impl Dispatcher {
                     refuse_inside(path, what, protected)?;
                 }
                 if let Some(packages) = shared.extensions.packages() {
-                    refuse_inside(packages, "", path).map_err(|_| {
-                        let why = "the work directory is inside the packages directory, which blocks must not change";
-                        Error::Config(why.into())
-                    })?;
+                    refuse_inside(packages, "", path).map_err(|_| SetupError::WorkDirInPackages)?;
                 }
-                Workspace::supplied(path).map_err(|error| {
-                    let path = path.display();
-                    Error::Config(format!("cannot use {path} as the work directory: {error}"))
+                Workspace::supplied(path).map_err(|source| SetupError::WorkDir {
+                    path: path.clone(),
+                    source,
                 })?
             }
             None => Workspace::default(),
@@ -163,18 +150,12 @@ impl Dispatcher {
 }
 
 impl NamedBackend {
-    fn check_state(&self, is_stateful: bool, keeps_shell: bool) -> Result<(), Error> {
+    fn check_state(&self, is_stateful: bool, keeps_shell: bool) -> Result<(), SetupError> {
         if is_stateful && !self.backend.can_keep_state() {
-            return Err(Error::Config(format!(
-                "the {} backend, as it is set up, cannot keep Python's state; turn stateful mode off or choose another",
-                self.name
-            )));
+            return Err(SetupError::CannotKeepState(self.name.to_string()));
         }
         if keeps_shell && !self.backend.can_keep_shell() {
-            return Err(Error::Config(format!(
-                "the {} backend cannot keep a shell and hold its jobs still between blocks; turn keep_shell off or choose another",
-                self.name
-            )));
+            return Err(SetupError::CannotKeepShell(self.name.to_string()));
         }
         Ok(())
     }
@@ -183,18 +164,18 @@ impl NamedBackend {
 impl Shared {
     async fn describe(&self, backend: &dyn Backend, limits: &Limits) -> Result<String, Error> {
         let own = backend.describe(limits).await?;
-        Ok(self.extensions.describe(backend, own))
+        let takes = |kind| backend.takes(kind);
+        Ok(self.extensions.describe(takes, own).await)
     }
 
-    fn backend(&self, name: &str) -> Result<&NamedBackend, Error> {
+    fn backend(&self, name: &str) -> Result<&NamedBackend, SetupError> {
         let found = self.backends.iter().find(|named| *named.name == *name);
         found.ok_or_else(|| {
             let names: Vec<&str> = self.backends.iter().map(|named| &*named.name).collect();
-            Error::Config(format!(
-                "the dispatcher has no backend named {}; it has {}",
-                quote(name),
-                names.join(", ")
-            ))
+            SetupError::NoSuchBackend {
+                name: name.to_owned(),
+                known: names.join(", "),
+            }
         })
     }
 }

@@ -75,6 +75,8 @@ pub struct RunOptions {
     pub(super) context: Option<Arc<dyn Any + Send + Sync>>,
     /// Whether the code comes from the operator's own settings, and so from no source that needs allowing.
     pub(super) is_operators: bool,
+    /// The block's position among those that came with it, and how many they are.
+    pub(super) place: Option<(usize, usize)>,
 }
 
 impl RunOptions {
@@ -104,7 +106,7 @@ impl RunOptions {
         self
     }
 
-    /// Passes a value of the host's to the approver, as [`Request::context`](super::Request::context): the
+    /// Passes a value of the host's to the approver, as [`Request::context`](crate::Request::context): the
     /// connection to ask on, say, or an answer collected beforehand.
     pub fn context(mut self, context: impl Any + Send + Sync) -> Self {
         self.context = Some(Arc::new(context));

@@ -39,7 +39,7 @@ pub enum Status {
     Crashed,
     /// In failure, after being refused memory: 137.
     OutOfMemory,
-    /// Another block of the reply failed, so this one never started.
+    /// Another block of the reply failed, or the call did, so this one never started.
     Skipped,
 }
 
@@ -129,6 +129,19 @@ impl Outcome {
     /// `output` inside a delimiter that the block cannot forge.
     pub fn untrusted_output(&self) -> String {
         wrap_untrusted(&self.output)
+    }
+
+    /// Whether the block was handed to its backend.
+    pub(crate) fn has_run(&self) -> bool {
+        match self.status {
+            Status::Denied | Status::Rejected | Status::Skipped => false,
+            Status::Cancelled => self.duration_ms > 0.0,
+            _ => true,
+        }
+    }
+
+    pub(super) fn skipped(language: Language) -> Self {
+        Self::new(language, Status::Skipped, Captured::default())
     }
 
     /// A block that ended as `status` after writing `captured`.
@@ -267,7 +280,7 @@ fn end_line(text: &mut String) {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// The exit code of the last block that was not skipped.
+    /// The exit code of the last block that was not skipped; 2 in a [partial report](super::Session::partial_report).
     pub exit_code: u8,
     /// The text for a model: the blocks' outputs, capped as a whole, then the notes.
     pub output: String,
@@ -278,6 +291,9 @@ pub struct Report {
 }
 
 impl Report {
+    /// The exit code when there is nothing to run or no way to run it.
+    pub(crate) const CANNOT_RUN: u8 = 2;
+
     pub(super) fn new(blocks: Vec<Outcome>, mut notes: Vec<String>, limits: &Limits) -> Self {
         let mut output = String::new();
         let mut parts = 0;
@@ -291,7 +307,11 @@ impl Report {
             let limit = usize::try_from(limits.max_output).unwrap_or(usize::MAX);
             output = shorten(&output, limit.saturating_add(MAX_SENTENCE_BYTES)).into_owned();
         }
-        match blocks.iter().filter(|b| b.exit_code.is_none()).count() {
+        match blocks
+            .iter()
+            .filter(|b| b.status == Status::Skipped)
+            .count()
+        {
             0 => {}
             1 => notes.push("One block that had not yet run was skipped.".into()),
             n => notes.push(format!("{n} blocks that had not yet run were skipped.")),

@@ -1,12 +1,18 @@
 //! Runs the blocks of a reply in order, up to the first that fails.
 
-use super::{Outcome, Report, RunOptions, Session, attempt::Attempt};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Outcome, Report, RunOptions, Session,
+    attempt::{Attempt, Failure},
+};
 use crate::{Block, Error, Language, Reply};
 
 impl Session {
     /// Runs the blocks of a model's Markdown reply, as [`Session::run_all`] does. Fences that cannot run
     /// here are left out with a note, and a reply with nothing else is an error.
     pub async fn run_reply(&mut self, reply: &str, options: &RunOptions) -> Result<Report, Error> {
+        self.partial_report = None;
         self.run_observed(Reply::parse(reply)?, options, |_| {})
             .await
     }
@@ -21,6 +27,12 @@ impl Session {
     ) -> Result<Report, Error> {
         let blocks = blocks.into_iter().collect();
         self.run_sequence(blocks, Vec::new(), options, |_| {}).await
+    }
+
+    /// What came of each block of the latest call that ran blocks, if the audit log or the backend failed and
+    /// that call returned an error. The blocks that did not run are [skipped](super::Status::Skipped).
+    pub fn partial_report(&self) -> Option<&Report> {
+        self.partial_report.as_ref()
     }
 
     /// [`Session::run_reply`], telling `observe` of each block's outcome before the next block starts.
@@ -48,6 +60,7 @@ impl Session {
         options: &RunOptions,
         mut observe: impl FnMut(&Outcome) + Send,
     ) -> Result<Report, Error> {
+        self.partial_report = None;
         if blocks.is_empty() {
             let advice = "no runnable block: put code in a fence tagged python, bash or sh.";
             let message = [advice.to_owned()].into_iter().chain(notes);
@@ -57,24 +70,57 @@ impl Session {
         let invalid = blocks
             .iter()
             .position(|block| !block.is_incomplete() && self.flaw_in(block).is_some());
-        let mut outcomes: Vec<Outcome> = Vec::with_capacity(blocks.len());
-        let mut has_failed = false;
-        let mut blocks = blocks.into_iter().enumerate();
-        while let Some((index, block)) = blocks.next() {
-            let outcome = if has_failed || invalid.is_some_and(|invalid| invalid != index) {
-                Attempt::new(self, block, options).skip()?
+        let total = blocks.len();
+        let mut outcomes: Vec<Outcome> = Vec::with_capacity(total);
+        let mut options = options.clone();
+        let (mut has_failed, mut first_error) = (false, None);
+        for (index, block) in blocks.into_iter().enumerate() {
+            options.place = Some((index + 1, total));
+            let is_skipped = has_failed || invalid.is_some_and(|invalid| invalid != index);
+            let attempted = if is_skipped {
+                Attempt::new(self, block, &options).skip().await
             } else {
-                let outcome = self.run_with(block, options).await.inspect_err(|_| {
-                    // The first error is the one to report, even if the log is what failed.
-                    let mut skip = |block| Attempt::new(self, block, options).skip().map(drop);
-                    let _ = blocks.try_for_each(|(_, block)| skip(block));
-                })?;
-                has_failed = !outcome.is_success();
-                outcome
+                self.attempt(block, &options).await
             };
+            let outcome = attempted.unwrap_or_else(|failure| {
+                let Failure { error, outcome } = *failure;
+                first_error.get_or_insert(error);
+                // The rest are recorded as skipped, but like a cancelled call they wait for no stalled log.
+                options.cancel.insert(CancellationToken::new()).cancel();
+                outcome
+            });
+            has_failed |= first_error.is_some() || !(is_skipped || outcome.is_success());
             observe(&outcome);
             outcomes.push(outcome);
         }
-        Ok(Report::new(outcomes, notes, &self.limits))
+        match first_error {
+            Some(error) => Err(self.cut_short(outcomes, notes, error)),
+            None => Ok(Report::new(outcomes, notes, &self.limits)),
+        }
+    }
+
+    /// Keeps the outcomes of a call that ends in `error`, and has that say which blocks ran.
+    pub(super) fn cut_short(
+        &mut self,
+        outcomes: Vec<Outcome>,
+        notes: Vec<String>,
+        error: Error,
+    ) -> Error {
+        let ran = outcomes.iter().filter(|it| it.has_run()).count();
+        let account = match (ran, outcomes.len()) {
+            (0, _) => "; no block ran".to_owned(),
+            // The error says so itself.
+            (1, 1) => String::new(),
+            (1, total) => format!("; only block 1 of {total} ran"),
+            (ran, total) if ran == total => format!("; all {total} blocks ran"),
+            (ran, total) => format!("; only the first {ran} of {total} blocks ran"),
+        };
+        let mut report = Report::new(outcomes, notes, &self.limits);
+        report.exit_code = Report::CANNOT_RUN;
+        self.partial_report = Some(report);
+        match error {
+            Error::Audit(why) => Error::Audit(why + &account),
+            error => error,
+        }
     }
 }

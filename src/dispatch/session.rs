@@ -6,16 +6,19 @@ use futures_util::FutureExt;
 use tracing::Instrument;
 
 use super::{
-    AlertKind, NamedBackend, OnViolation, Outcome, Request, RunOptions, Shared, attempt::Attempt,
+    AlertKind, NamedBackend, OnViolation, Outcome, Report, RunOptions, Shared,
+    attempt::{Attempt, Failure},
     budget::Spent,
 };
 use crate::{
-    Block, Error, Limits, Workspace,
-    audit::Event,
+    Block, Error, Limits, Request, Workspace,
+    audit::{Event, Receipt},
     backend::{BackendError, Sandbox, SessionSetup},
     digest::random_name,
     text::quote,
 };
+
+const OPERATOR: &str = "operator";
 
 /// Follows a backend's description of itself.
 const STATEFUL: &str = "\nThis session is stateful, so its Python blocks are an exception: they run like the cells of one \
@@ -48,6 +51,9 @@ pub struct Session {
     pub(super) halt: Option<String>,
     /// The hashes of denied blocks.
     pub(super) denied: HashSet<String>,
+    /// For the latest record that nothing has waited for.
+    pub(super) unconfirmed: Option<Receipt>,
+    pub(super) partial_report: Option<Report>,
 }
 
 impl Session {
@@ -73,6 +79,8 @@ impl Session {
             spent: Spent::default(),
             halt: None,
             denied: HashSet::new(),
+            unconfirmed: None,
+            partial_report: None,
         }
     }
 
@@ -150,7 +158,11 @@ impl Session {
 
     /// Makes the backend ready now, which otherwise happens once the first block is approved.
     pub async fn start(&mut self) -> Result<(), Error> {
-        self.sandbox().await.map(drop)
+        let started = self.sandbox().await.map(drop);
+        if started.is_err() {
+            self.settle(None).await;
+        }
+        started
     }
 
     /// Runs one block, if it is approved.
@@ -163,8 +175,20 @@ impl Session {
 
     /// [`Session::run`], with cancellation, a source or streamed output.
     pub async fn run_with(&mut self, block: Block, options: &RunOptions) -> Result<Outcome, Error> {
+        self.partial_report = None;
+        self.attempt(block, options).await.map_err(|failure| {
+            let Failure { error, outcome } = *failure;
+            self.cut_short(vec![outcome], Vec::new(), error)
+        })
+    }
+
+    pub(super) async fn attempt(
+        &mut self,
+        block: Block,
+        options: &RunOptions,
+    ) -> Result<Outcome, Box<Failure>> {
         if let Some(why) = self.initialise(&block, options).await? {
-            return Attempt::new(self, block, options).refuse(why);
+            return Attempt::new(self, block, options).refuse(why).await;
         }
         let span = tracing::info_span!(
             "block",
@@ -189,15 +213,26 @@ impl Session {
     }
 
     /// Lifts a halt. This is the operator's call: never offer it to a model.
+    ///
+    /// It blocks the thread until that is recorded. Async code calls [`Session::resume_async`].
     pub fn resume(&mut self) -> Result<(), Error> {
-        self.resume_by("operator")
+        if let Some(receipt) = self.record_resume(OPERATOR) {
+            receipt.wait()?;
+            self.lift_halt();
+        }
+        Ok(())
+    }
+
+    /// [`Session::resume`], without blocking the thread.
+    pub async fn resume_async(&mut self) -> Result<(), Error> {
+        self.resume_by(OPERATOR).await
     }
 
     /// Clears the backend's state and all files but those in a work directory that the operator supplied.
     /// A halt and the budget stay as they are.
     pub async fn restart(&mut self) -> Result<(), Error> {
         let session = &self.id;
-        self.shared.log.append(&Event::Restart { session })?;
+        self.shared.log.append(&Event::Restart { session }).await?;
         self.release(Workspace::clear).await?;
         let Some(path) = self.workspace.supplied_path() else {
             return Ok(());
@@ -214,11 +249,14 @@ impl Session {
     pub async fn carry_to(&mut self, backend: &str) -> Result<(), Error> {
         let next = self.shared.backend(backend)?.clone();
         next.check_state(self.is_stateful, self.keeps_shell)?;
-        self.shared.log.append(&Event::Carry {
-            session: &self.id,
-            from: &self.backend.name,
-            to: &next.name,
-        })?;
+        self.shared
+            .log
+            .append(&Event::Carry {
+                session: &self.id,
+                from: &self.backend.name,
+                to: &next.name,
+            })
+            .await?;
         self.release(Workspace::clear_scratch).await?;
         self.backend = next;
         Ok(())
@@ -226,7 +264,9 @@ impl Session {
 
     /// Releases the backend's resources and removes the temporary directories.
     pub async fn close(mut self) -> Result<(), Error> {
-        self.release(Workspace::clear).await
+        let released = self.release(Workspace::clear).await;
+        self.settle_before_closing().await;
+        released
     }
 
     async fn release(&mut self, clear: fn(&Workspace) -> io::Result<()>) -> Result<(), Error> {
@@ -285,18 +325,26 @@ impl Session {
         self.halt.get_or_insert(cause);
     }
 
-    pub(super) fn resume_by(&mut self, by: &str) -> Result<(), Error> {
-        if self.halt.is_some() {
-            let session = &self.id;
-            self.shared.log.append(&Event::Resume { session, by })?;
-            self.halt = None;
-            self.spent.failures_in_a_row = 0;
+    pub(super) async fn resume_by(&mut self, by: &str) -> Result<(), Error> {
+        if let Some(receipt) = self.record_resume(by) {
+            receipt.await?;
+            self.lift_halt();
         }
         Ok(())
     }
 
-    pub(super) fn alert(&self, kind: AlertKind, message: &str) {
-        self.shared.alert(&self.id, kind, message);
+    fn record_resume(&self, by: &str) -> Option<Receipt> {
+        let (session, log) = (&self.id, &self.shared.log);
+        (self.halt.is_some()).then(|| log.append(&Event::Resume { session, by }))
+    }
+
+    fn lift_halt(&mut self) {
+        self.halt = None;
+        self.spent.failures_in_a_row = 0;
+    }
+
+    pub(super) fn alert(&mut self, kind: AlertKind, message: &str) {
+        self.unconfirmed = Some(self.shared.alert(&self.id, kind, message));
     }
 
     pub(super) fn source_of<'a>(&'a self, options: &'a RunOptions) -> Option<&'a str> {
@@ -341,12 +389,15 @@ impl Session {
         number: u64,
         options: &RunOptions,
     ) -> Request {
+        let (position, total) = options.place.unwrap_or((1, 1));
         Request {
             block: block.clone(),
             denied_before: self.denied.contains(&hash),
             hash,
             session: self.id.clone(),
             number,
+            position,
+            total,
             backend: self.backend().to_owned(),
             host_execution: self.backend.backend.runs_on_host(),
             keep_shell: self.keeps_shell,

@@ -15,13 +15,11 @@ use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::{json, value::RawValue};
 use tokio::sync::mpsc;
 
-use super::{
-    AlertKind, Decider, DeciderKind, Request, Shared,
-    gate::{self, Verdict},
-};
+use super::{AlertKind, Shared};
 use crate::{
-    Block, Language, Tool, ToolCall,
-    audit::{Event, ToolIntent, ToolResult},
+    Block, Decider, DeciderKind, Language, Request, Tool, ToolCall,
+    approval::gate::{self, Verdict},
+    audit::{Event, Receipt, ToolIntent, ToolResult},
     digest::sha256,
     extension::{ToolLine, ToolRequest},
     text::{quote, shorten},
@@ -112,12 +110,17 @@ impl Desk {
                     "block {}'s call of {name} was denied: {why}",
                     self.block.number
                 );
-                (self.shared).alert(&self.block.session, AlertKind::Denial, &message);
+                self.alert(AlertKind::Denial, &message);
                 let why = format!("the call was denied: {why}. Do not make it again");
                 return Err(record.refuse("denied", &decider, &why));
             }
         };
-        if !record.decide("approved", &decider, None) {
+        let receipt = record.decide("approved", &decider, None);
+        // From here on, the end of the block is recorded as the end of the call.
+        record.stage = Stage::Running(Instant::now());
+        if let Err(error) = receipt.await {
+            tracing::error!(%error, "a tool call was not recorded");
+            record.stage = Stage::Over;
             let why = "the call cannot be recorded, so it was not made";
             return Err(Fault("refused", why.into()));
         }
@@ -128,6 +131,11 @@ impl Desk {
             Err(Fault(kind, message)) => record.end(kind, message),
         }
         result
+    }
+
+    /// Like every record here that holds nothing back, it is waited for with the block's result.
+    fn alert(&self, kind: AlertKind, message: &str) {
+        drop(self.shared.alert(&self.block.session, kind, message));
     }
 
     fn admit<'a>(&self, name: &str, arguments: &'a str) -> Result<(&Tool, Arguments<'a>), String> {
@@ -233,23 +241,21 @@ enum Stage {
 
 impl Record<'_> {
     fn refuse(&mut self, kind: &'static str, decider: &Decider, why: &str) -> Fault {
-        self.decide(kind, decider, Some(why));
-        let Desk { shared, block, .. } = self.desk;
+        drop(self.decide(kind, decider, Some(why)));
         if self.desk.refused.fetch_add(1, Relaxed) + 1 == MAX_REFUSALS {
             let message = format!(
                 "block {} has had {MAX_REFUSALS} tool calls refused; any more are refused unrecorded",
-                block.number
+                self.desk.block.number
             );
-            shared.alert(&block.session, AlertKind::RepeatedFailures, &message);
+            self.desk.alert(AlertKind::RepeatedFailures, &message);
         }
         Fault(kind, why.to_owned())
     }
 
-    /// Whether the decision is on record.
-    fn decide(&mut self, decision: &str, decider: &Decider, reason: Option<&str>) -> bool {
+    fn decide(&mut self, decision: &str, decider: &Decider, reason: Option<&str>) -> Receipt {
         let Desk { shared, block, .. } = self.desk;
         self.stage = Stage::Over;
-        self.append(&Event::ToolCall(ToolIntent {
+        shared.log.append(&Event::ToolCall(ToolIntent {
             session: &block.session,
             block: block.number,
             call: self.number,
@@ -266,7 +272,7 @@ impl Record<'_> {
     fn end(&mut self, status: &str, result: &str) {
         let Desk { shared, block, .. } = self.desk;
         if let Stage::Running(started) = std::mem::replace(&mut self.stage, Stage::Over) {
-            self.append(&Event::ToolResult(ToolResult {
+            drop(shared.log.append(&Event::ToolResult(ToolResult {
                 session: &block.session,
                 block: block.number,
                 call: self.number,
@@ -275,15 +281,8 @@ impl Record<'_> {
                 result: &shorten(result, shared.log.max_output()),
                 bytes: result.len(),
                 duration_ms: started.elapsed().as_secs_f64() * 1e3,
-            }));
+            })));
         }
-    }
-
-    fn append(&self, event: &Event<'_>) -> bool {
-        let appended = self.desk.shared.log.append(event);
-        appended
-            .inspect_err(|error| tracing::error!(%error, "a tool call was not recorded"))
-            .is_ok()
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use super::TOOLS_MODULE;
-use crate::Error;
+use super::{ExtensionError, TOOLS_MODULE};
 
 /// How many lines of a definition a prompt shows.
 const MAX_HEADING_LINES: usize = 24;
@@ -14,8 +13,8 @@ pub(crate) struct Helper {
 }
 
 impl Helper {
-    pub(super) fn check(&self) -> Result<(), Error> {
-        let name = &self.name;
+    pub(super) fn check(&self) -> Result<(), ExtensionError> {
+        let name = self.name.clone();
         let why = if [TOOLS_MODULE, "sitecustomize", "__main__"].contains(&name.as_str()) {
             "has a name that the sandbox uses itself"
         } else if self.source.contains('\0') {
@@ -23,7 +22,7 @@ impl Helper {
         } else {
             return Ok(());
         };
-        Err(Error::Config(format!("the helper module `{name}` {why}")))
+        Err(ExtensionError::Helper { name, why })
     }
 
     /// The headings of its public definitions, each with the first line of its docstring.

@@ -1,16 +1,18 @@
 //! What an operator adds to the sandbox: packages, helper modules and host tools.
 
+mod error;
 mod helper;
 pub(crate) mod packages;
 mod tool;
 
 use std::{fmt, path::PathBuf};
 
+use error::ExtensionError;
 pub(crate) use helper::Helper;
 pub use tool::{Tool, ToolCall};
 pub(crate) use tool::{ToolLine, ToolRequest};
 
-use crate::{Error, backend::Backend, digest::sha256_of_parts, text::quote};
+use crate::digest::sha256_of_parts;
 
 /// The module in which blocks find the host's tools.
 pub(crate) const TOOLS_MODULE: &str = "host_tools";
@@ -57,7 +59,7 @@ impl Extensions {
         self.preload.is_empty() && self.kinds().next().is_none()
     }
 
-    fn kinds(&self) -> impl Iterator<Item = Extension> {
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = Extension> {
         [
             self.packages.is_some().then_some(Extension::Packages),
             (!self.helpers.is_empty()).then_some(Extension::Helpers),
@@ -67,22 +69,12 @@ impl Extensions {
         .flatten()
     }
 
-    /// Refuses what is malformed, and what none of `backends` could use.
-    pub(crate) fn check(&self, backends: &[&dyn Backend]) -> Result<(), Error> {
-        if let Some(kind) = (self.kinds()).find(|&kind| !backends.iter().any(|it| it.takes(kind))) {
-            let names: Vec<_> = backends.iter().map(|it| it.name()).collect();
-            let names = names.join(" or ");
-            return Err(Error::Config(format!(
-                "the {names} backend cannot take {kind}; the wasm backend can"
-            )));
-        }
-        if let Some(directory) = &self.packages {
-            directory.read_dir().map_err(|error| {
-                let directory = directory.display();
-                Error::Config(format!(
-                    "cannot read the packages directory {directory}: {error}"
-                ))
-            })?;
+    /// Refuses what is malformed.
+    pub(crate) fn check(&self) -> Result<(), ExtensionError> {
+        if let Some(path) = self.packages.clone()
+            && let Err(source) = path.read_dir()
+        {
+            return Err(ExtensionError::Packages { path, source });
         }
         for name in &self.preload {
             (name.split('.')).try_for_each(|part| check_name("a module to preload", part))?;
@@ -90,23 +82,24 @@ impl Extensions {
         check_names("a helper module", self.helpers.iter().map(|it| &it.name))?;
         self.helpers.iter().try_for_each(Helper::check)?;
         if self.helpers().map(|it| it.1.len()).sum::<usize>() > MAX_HELPER_BYTES {
-            let why =
-                "the helper modules are larger than the limit of 512 KiB; make them a package";
-            return Err(Error::Config(why.into()));
+            return Err(ExtensionError::HelpersTooLarge);
         }
         check_names("a host tool", self.tools.iter().map(|it| &it.name))?;
         self.tools.iter().try_for_each(Tool::check)
     }
 
-    /// `description`, a backend's of itself, followed by the additions that it takes.
-    pub(crate) fn describe(&self, backend: &dyn Backend, mut description: String) -> String {
-        for kind in self.kinds().filter(|&kind| backend.takes(kind)) {
+    /// `description`, a backend's of itself, followed by the additions that it `takes`.
+    pub(crate) async fn describe(
+        &self,
+        takes: impl Fn(Extension) -> bool,
+        mut description: String,
+    ) -> String {
+        let kinds: Vec<_> = self.kinds().filter(|&kind| takes(kind)).collect();
+        for kind in kinds {
             let paragraphs: Vec<String> = match kind {
-                Extension::Packages => self
-                    .packages()
-                    .map(packages::describe)
-                    .into_iter()
-                    .collect(),
+                Extension::Packages => {
+                    vec![packages::describe(self.packages.clone().unwrap_or_default()).await]
+                }
                 Extension::Helpers => self.helpers.iter().map(Helper::describe).collect(),
                 Extension::Tools => vec![tool::describe(&self.tools)],
             };
@@ -135,28 +128,29 @@ impl fmt::Display for Extension {
     }
 }
 
-fn check_names<'a>(what: &str, names: impl Iterator<Item = &'a String>) -> Result<(), Error> {
+fn check_names<'a>(
+    what: &str,
+    names: impl Iterator<Item = &'a String>,
+) -> Result<(), ExtensionError> {
     let mut seen = std::collections::BTreeSet::new();
     for name in names {
         check_name(what, name)?;
         if !seen.insert(name) {
-            let name = quote(name);
-            return Err(Error::Config(format!("{name} is given twice as {what}")));
+            let (name, what) = (name.clone(), what.to_owned());
+            return Err(ExtensionError::SameName { name, what });
         }
     }
     Ok(())
 }
 
 /// Names become file names and Python source, so only the plainest are allowed.
-fn check_name(what: &str, name: &str) -> Result<(), Error> {
+fn check_name(what: &str, name: &str) -> Result<(), ExtensionError> {
     let is_identifier = name.starts_with(|c: char| !c.is_ascii_digit())
         && name.len() <= 128
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if is_identifier && !KEYWORDS.split_whitespace().any(|word| word == name) {
         return Ok(());
     }
-    Err(Error::Config(format!(
-        "{} cannot name {what}: use a Python identifier of ASCII letters, digits and underscores",
-        quote(name)
-    )))
+    let (name, what) = (name.to_owned(), what.to_owned());
+    Err(ExtensionError::BadName { name, what })
 }

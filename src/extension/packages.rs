@@ -10,6 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use fumehood_types::offload;
 use sha2::{Digest, Sha256};
 
 const MAX_ENTRIES: usize = 200_000;
@@ -95,14 +96,16 @@ pub(crate) fn script_body(script: &[u8]) -> Option<&[u8]> {
     (line.starts_with(b"#!") && is_python).then_some(body)
 }
 
-pub(super) fn describe(directory: &Path) -> String {
-    let entries = directory.read_dir().into_iter().flatten().flatten();
-    let mut names: Vec<String> = entries
-        .filter_map(|entry| {
+pub(super) async fn describe(directory: PathBuf) -> String {
+    let list = move || {
+        let entries = directory.read_dir().into_iter().flatten().flatten();
+        let names = entries.filter_map(|entry| {
             let name = entry.file_name().into_string().ok()?;
             Some(name.strip_suffix(".dist-info")?.replacen('-', " ", 1))
-        })
-        .collect();
+        });
+        names.collect::<Vec<_>>()
+    };
+    let mut names = offload(list).await.unwrap_or_default();
     names.sort();
     if names.is_empty() {
         return "The operator has installed further Python modules.".into();

@@ -6,8 +6,7 @@ use futures_util::future::BoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::mpsc;
 
-use super::{TOOLS_MODULE, check_names};
-use crate::Error;
+use super::{ExtensionError, TOOLS_MODULE, check_names};
 
 const MAX_BYTES: usize = 64 << 20;
 
@@ -147,8 +146,8 @@ impl Tool {
         self
     }
 
-    pub(super) fn check(&self) -> Result<(), Error> {
-        let name = &self.name;
+    pub(super) fn check(&self) -> Result<(), ExtensionError> {
+        let name = self.name.clone();
         check_names(&format!("a parameter of `{name}`"), self.parameters.iter())?;
         let why = if name.starts_with('_') || name == "ToolError" {
             "has a name that its module uses itself"
@@ -159,7 +158,7 @@ impl Tool {
         } else {
             return Ok(());
         };
-        Err(Error::Config(format!("the host tool `{name}` {why}")))
+        Err(ExtensionError::Tool { name, why })
     }
 }
 

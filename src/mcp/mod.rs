@@ -1,27 +1,32 @@
 //! Serves one session to a Model Context Protocol client, over standard input and output.
 
 mod approval;
+mod envelope;
 mod files;
 mod questions;
 mod run;
 mod tools;
+mod transport;
 
 use std::{io, sync::Arc, time::Duration};
 
 pub(crate) use approval::ElicitationApprover;
+use fumehood_types::turn::queue_for;
+use futures_util::{FutureExt, future::BoxFuture};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+        CallToolRequestParams, CallToolResponse, CallToolResult, ClientRequest, ContentBlock,
+        CustomRequest, CustomResult, ErrorCode, Implementation, ListToolsResult,
+        PaginatedRequestParams, ServerCapabilities, ServerConfig,
     },
     service::{RequestContext, ServerInitializeError},
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use self::questions::Questions;
+use self::{questions::Questions, transport::Stdio};
 use crate::{CancellationToken, Error, Session, text::quote};
 
 /// Serves `session` until the client closes standard input or `shutdown` fires, then closes it.
@@ -39,11 +44,15 @@ pub(crate) async fn serve(
         asks,
         written: Vec::new(),
     })));
-    let server = Server {
-        state: state.clone(),
-        catalogue,
-    };
-    let served = match (server.serve_with_ct(rmcp::transport::stdio(), shutdown.clone())).await {
+    let queue = state.clone();
+    let transport = Stdio::new(shutdown.clone(), move |request: &mut ClientRequest| {
+        if let ClientRequest::CallToolRequest(call) = request {
+            let turn = queue_for(queue.clone()).boxed();
+            call.extensions.insert(Place(Arc::new(Some(turn).into())));
+        }
+    });
+    let server = Server { catalogue };
+    let served = match server.serve_with_ct(transport, shutdown.clone()).await {
         Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
         Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => {
             Ok(())
@@ -59,10 +68,15 @@ pub(crate) async fn serve(
 }
 
 struct Server {
-    /// Calls take turns. `None` once the server has stopped.
-    state: Arc<Mutex<Option<State>>>,
     catalogue: tools::Catalogue,
 }
+
+/// The state, for one call at a time. `None` once the server has stopped.
+type Turn = OwnedMutexGuard<Option<State>>;
+
+/// A call's place in the queue. It is taken as the call is read, since rmcp serves each in a task of its own.
+#[derive(Clone)]
+struct Place(Arc<parking_lot::Mutex<Option<BoxFuture<'static, Turn>>>>);
 
 struct State {
     session: Session,
@@ -88,13 +102,31 @@ impl ServerHandler for Server {
         Ok(ListToolsResult::with_all_items(tools))
     }
 
+    /// rmcp also sends here a call of a known method whose parameters it cannot read.
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CustomResult, ErrorData> {
+        Err(if request.method == "tools/call" {
+            let why = "tools/call needs a tool's name as text, and an object as its arguments";
+            ErrorData::invalid_params(why, None)
+        } else {
+            ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None)
+        })
+    }
+
     async fn call_tool(
         &self,
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let stopped = || ErrorData::internal_error("the call was cancelled", None);
-        let turn = context.ct.run_until_cancelled(self.state.lock()).await;
+        let place = context.extensions.get::<Place>();
+        let turn = place
+            .and_then(|it| it.0.lock().take())
+            .ok_or_else(stopped)?;
+        let turn = context.ct.run_until_cancelled(turn).await;
         let mut turn = turn.ok_or_else(stopped)?;
         let state = turn.as_mut().ok_or_else(stopped)?;
         let result = match &*call.name {

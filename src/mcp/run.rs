@@ -56,6 +56,9 @@ pub(super) struct Ran {
     state_lost: bool,
     /// Whether the session waits for its user to resume it.
     halted: bool,
+    /// Present if the code ran but its result could not be recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -93,7 +96,18 @@ impl State {
             }
         };
         let options = RunOptions::new().cancel(context.ct.clone()).context(route);
-        let mut outcome = self.session.run_with(block, &options).await?;
+        let (mut outcome, failure) = match self.session.run_with(block, &options).await {
+            Ok(outcome) => (outcome, None),
+            Err(error) => match self
+                .session
+                .partial_report()
+                .and_then(|it| it.blocks.first())
+            {
+                // The model must know that the block ran, or it will send it again.
+                Some(ran) if ran.has_run() && ran.exit_code.is_some() => (ran.clone(), Some(error)),
+                _ => return Err(error),
+            },
+        };
 
         let displayed = outcome
             .artifacts
@@ -102,7 +116,7 @@ impl State {
             .filter_map(|it| as_image(&it.data));
         let mut images: Vec<_> = displayed.take(MAX_IMAGES).collect();
         images.extend(self.images_among(&outcome.files).await);
-        let is_error = !outcome.is_success();
+        let is_error = !outcome.is_success() || failure.is_some();
         let files_truncated = outcome.files_truncated || outcome.files.len() > MAX_NAMED_FILES;
         outcome.files.truncate(MAX_NAMED_FILES);
         let mut result = structured(Ran {
@@ -115,6 +129,7 @@ impl State {
             files_truncated,
             state_lost: outcome.state_lost,
             halted: self.session.halt().is_some(),
+            error: failure.map(|error| error.to_string()),
         });
         result.is_error = Some(is_error);
         result.content.extend(images);

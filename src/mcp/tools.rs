@@ -50,7 +50,8 @@ impl Catalogue {
             Ok(Err(error)) => format!("The sandbox is unavailable: {error}"),
             Err(_) => "The sandbox is still being prepared, so the first call will be slow.".into(),
         };
-        let sandbox = self.extensions.describe(&*self.backend, sandbox);
+        let takes = |kind| self.backend.takes(kind);
+        let sandbox = self.extensions.describe(takes, sandbox).await;
         let run_code = format!(
             "Runs a Python or shell script in the work directory and returns what it prints. PNG, JPEG, GIF \
              and WebP files that it saves there come back as images. If a script is denied, do not send it \

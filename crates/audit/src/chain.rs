@@ -78,8 +78,7 @@ struct Envelope {
 
 /// Checks a line, given without its line break. Returns the link that it refers to, and its own.
 pub(super) fn unseal(line: &[u8]) -> Result<(Link, Link), BadLine> {
-    let Envelope { v, seq, prev, hash } =
-        serde_json::from_slice(line)?;
+    let Envelope { v, seq, prev, hash } = serde_json::from_slice(line)?;
     if v != VERSION {
         return Err(BadLine::Version(v));
     }

@@ -218,14 +218,18 @@ fn snapshot(path: &Path) -> Result<VecDeque<(PathBuf, Option<Lines>)>, Fault> {
             Ok(_) => return Err(Fault::NotAFile),
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
             // Just after a rotation there is no live file.
-            Err(error) => return Some(rotated()?).filter(|all| !all.is_empty()).ok_or(error.into()),
+            Err(error) => {
+                return Some(rotated()?)
+                    .filter(|all| !all.is_empty())
+                    .ok_or(error.into());
+            }
         };
         let file = match File::open(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
             file => file?,
         };
         let deadline = Instant::now() + LOCK_PATIENCE;
-segments::lock(&file, File::try_lock_shared, deadline, &|| ())?;
+        segments::lock(&file, File::try_lock_shared, deadline, &|| ())?;
         let (opened, files) = (file.metadata(), rotated());
         let is_still_live = fs::metadata(&path).is_ok_and(|now| now.ino() == named.ino());
         file.unlock()?;
@@ -239,6 +243,6 @@ segments::lock(&file, File::try_lock_shared, deadline, &|| ())?;
 }
 
 fn unreadable(path: &Path, source: Fault) -> ReadError {
- let path = path.to_owned();
- ReadError::File { path, source }
+    let path = path.to_owned();
+    ReadError::File { path, source }
 }

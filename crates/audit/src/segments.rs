@@ -39,10 +39,11 @@ pub(super) fn rotated(path: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
 /// Renames the log to the next free number. The caller holds its lock.
 pub(super) fn rotate(path: &Path) -> Result<(), Fault> {
     let last = rotated(path)?.last().map_or(0, |(number, _)| *number);
-    let next = last
-        .checked_add(1)
-        .ok_or(Fault::NoNumberLeft)?;
-    Ok(fs::rename(path, path.with_added_extension(next.to_string()))?)
+    let next = last.checked_add(1).ok_or(Fault::NoNumberLeft)?;
+    Ok(fs::rename(
+        path,
+        path.with_added_extension(next.to_string()),
+    )?)
 }
 
 /// Takes a lock on `file` with `attempt`, waiting for other processes until `deadline`. It calls `locked_out`

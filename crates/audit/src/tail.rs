@@ -2,7 +2,10 @@
 
 use std::{fs::File, os::unix::fs::FileExt};
 
-use crate::{chain::{Link, MAX_LINE_BYTES, OPENING, unseal}, error::{BadLine, Fault}};
+use crate::{
+    chain::{Link, MAX_LINE_BYTES, OPENING, unseal},
+    error::{BadLine, Fault},
+};
 
 /// The end of a log file.
 pub(super) struct Tail {
@@ -17,11 +20,7 @@ impl Tail {
     pub(super) fn read(file: &File, length: u64) -> Result<Self, Fault> {
         let torn = line_before(file, length)?;
         let last = match (length - torn.len() as u64).checked_sub(1) {
-            Some(end) => Some(
-                unseal(&line_before(file, end)?)
-                    .map_err(Fault::LastLine)?
-                    .1,
-            ),
+            Some(end) => Some(unseal(&line_before(file, end)?).map_err(Fault::LastLine)?.1),
             None if begins_a_record(&torn) => None,
             None => return Err(Fault::LastLine(BadLine::NotARecord(None))),
         };

@@ -10,6 +10,7 @@ mod language;
 mod limits;
 mod run;
 pub mod text;
+pub mod turn;
 pub mod units;
 
 pub use artifact::Artifact;

@@ -1,5 +1,6 @@
 //! `fumehood packages add`.
 
+mod error;
 mod pip;
 mod record;
 
@@ -9,10 +10,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::Context;
 use clap::Subcommand;
 
-use self::record::{Package, Record};
+use self::{
+    error::AddError,
+    record::{Package, Record},
+};
 use crate::{Error, extension::packages::script_body, text::visible};
 
 #[derive(Debug, Subcommand)]
@@ -41,7 +44,7 @@ pub(super) fn run(command: PackagesCommand) -> anyhow::Result<u8> {
         version,
         sha256,
         ..
-    } in added?.packages
+    } in added.map_err(Error::from)?.packages
     {
         let line = format!("{name} {version} sha256:{sha256}");
         writeln!(io::stdout(), "{}", visible(&line))?;
@@ -50,12 +53,15 @@ pub(super) fn run(command: PackagesCommand) -> anyhow::Result<u8> {
 }
 
 /// Old and new are resolved together and installed aside, so that a failure leaves the directory as it was.
-fn add(requirements: Vec<String>, directory: &Path) -> anyhow::Result<Record> {
+fn add(requirements: Vec<String>, directory: &Path) -> Result<Record, AddError> {
     let named: Result<Vec<_>, _> = requirements.iter().map(|it| pip::name_in(it)).collect();
     let named = named?;
-    let unusable = || format!("cannot write in {}", directory.display());
-    fs::create_dir_all(directory).with_context(unusable)?;
-    let lock = fs::File::open(directory).with_context(unusable)?;
+    let unusable = |source| AddError::Directory {
+        path: directory.to_owned(),
+        source,
+    };
+    fs::create_dir_all(directory).map_err(unusable)?;
+    let lock = fs::File::open(directory).map_err(unusable)?;
     lock.lock()?;
     let old = Record::read(directory)?;
     let mut requested = Vec::new();
@@ -66,7 +72,7 @@ fn add(requirements: Vec<String>, directory: &Path) -> anyhow::Result<Record> {
     }
     requested.extend(requirements);
 
-    let scratch = tempfile::tempdir_in(directory).with_context(unusable)?;
+    let scratch = tempfile::tempdir_in(directory).map_err(unusable)?;
     let staged = scratch.path().join("new");
     let kept: Vec<_> = old
         .packages
@@ -83,11 +89,7 @@ fn add(requirements: Vec<String>, directory: &Path) -> anyhow::Result<Record> {
         .into_iter()
         .partition(|name| old.entries.contains(name));
     if let Some(name) = foreign.iter().find(|name| record.entries.contains(name)) {
-        let path = directory.join(name);
-        Err(Error::Config(format!(
-            "{} is in the way, and this command did not put it there; nothing was added",
-            path.display()
-        )))?;
+        return Err(AddError::InTheWay(directory.join(name)));
     }
     fs::write(
         staged.join(record::FILE),
@@ -117,16 +119,17 @@ fn names_in(directory: &Path) -> io::Result<Vec<String>> {
     Ok(names)
 }
 
-fn refuse_changed_wheels(old: &[Package], new: &[Package]) -> Result<(), Error> {
+fn refuse_changed_wheels(old: &[Package], new: &[Package]) -> Result<(), AddError> {
     for Package { wheel, sha256, .. } in new {
         if let Some(known) = old
             .iter()
             .find(|it| it.wheel == *wheel && it.sha256 != *sha256)
         {
-            return Err(Error::Input(format!(
-                "{wheel} now has the SHA-256 {sha256}, but {} is recorded; nothing was added",
-                known.sha256
-            )));
+            return Err(AddError::ChangedWheel {
+                wheel: wheel.clone(),
+                found: sha256.clone(),
+                recorded: known.sha256.clone(),
+            });
         }
     }
     Ok(())

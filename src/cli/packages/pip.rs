@@ -4,19 +4,15 @@ use std::{fs, path::Path, process::Command};
 
 use serde_json::Value;
 
-use super::record::Package;
-use crate::{
-    Error,
-    backend::wasm::Wasm,
-    text::{quote, shorten},
-};
+use super::{AddError, record::Package};
+use crate::{backend::wasm::Wasm, text::shorten};
 
 const OPTIONS: &str = "install --quiet --no-input --disable-pip-version-check --no-compile --no-user \
     --only-binary :all: --platform any --implementation py --abi none";
 
 /// The name at the start of a requirement, as package indexes compare them. Anything that pip could take
 /// for a file, a URL or an option is refused, since pip would build what it finds there.
-pub(super) fn name_in(requirement: &str) -> Result<String, Error> {
+pub(super) fn name_in(requirement: &str) -> Result<String, AddError> {
     let in_name = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
     let name = requirement
         .split(|c| !in_name(c))
@@ -27,11 +23,7 @@ pub(super) fn name_in(requirement: &str) -> Result<String, Error> {
     let archives = "whl zip tar gz tgz bz2 tbz xz txz lz tlz lzma";
     let extension = name.rsplit_once('.').unwrap_or_default().1.to_lowercase();
     if !is_plain || archives.split(' ').any(|it| it == extension) {
-        return Err(Error::Input(format!(
-            "{} is not a package's name with optional extras and versions, such as sympy or 'tabulate>=0.9'. \
-             For wheels on disk, set PIP_FIND_LINKS to their directory",
-            quote(requirement)
-        )));
+        return Err(AddError::NotAName(requirement.to_owned()));
     }
     Ok(name.to_lowercase().replace(['_', '.'], "-"))
 }
@@ -42,13 +34,13 @@ pub(super) fn install(
     kept: &[&Package],
     target: &Path,
     scratch: &Path,
-) -> anyhow::Result<Vec<Package>> {
+) -> Result<Vec<Package>, AddError> {
     let (constraints, report) = (scratch.join("constraints"), scratch.join("report"));
     let pins = kept
         .iter()
         .map(|it| format!("{}=={}\n", it.name, it.version));
     fs::write(&constraints, pins.collect::<String>())?;
-    let components = Wasm::components().map_err(Error::from)?;
+    let components = Wasm::components()?;
     let python = components.into_iter().find(|it| it.name == "cpython");
     let version = python.map(|it| it.version).unwrap_or_default();
     let ran = Command::new("python3")
@@ -61,15 +53,14 @@ pub(super) fn install(
         .args(requirements)
         .env("PIP_REQUIRE_VIRTUALENV", "0")
         .output()
-        .map_err(|error| Error::Config(format!("cannot run python3, for its pip: {error}")))?;
+        .map_err(AddError::NoPython)?;
     if !ran.status.success() {
-        Err(explain(&String::from_utf8_lossy(&ran.stderr)))?;
+        return Err(explain(&String::from_utf8_lossy(&ran.stderr)));
     }
     let report: Value = serde_json::from_slice(&fs::read(report)?)?;
     let installed = report["install"].as_array().into_iter().flatten();
     let packages: Option<_> = installed.map(package).collect();
-    let why = "pip did not report each wheel's SHA-256; use pip 23.2 or later";
-    Ok(packages.ok_or_else(|| Error::Config(why.into()))?)
+    packages.ok_or(AddError::NoDigests)
 }
 
 /// The wheel's address is left out, since it may hold a credential.
@@ -88,18 +79,16 @@ fn package(entry: &Value) -> Option<Package> {
     })
 }
 
-fn explain(stderr: &str) -> Error {
-    let elsewhere = "A package with native code, or with no wheel, needs the docker backend and an image that \
-                     has it (--backend docker --image IMAGE), or the azure backend";
+fn explain(stderr: &str) -> AddError {
     let missing =
         (stderr.lines()).find_map(|line| line.split_once("No matching distribution found for "));
-    let said = format!("pip said:\n{}", shorten(stderr.trim(), 2000));
-    Error::Input(match missing {
-        Some((_, name)) => format!(
-            "pip found no pure-Python wheel of {}, so nothing was added. {elsewhere}. {said}",
-            quote(name)
-        ),
-        None if stderr.contains("No module named pip") => "python3 has no pip; install it".into(),
-        None => format!("pip failed, so nothing was added. {elsewhere}. {said}"),
-    })
+    let said = shorten(stderr.trim(), 2000).into_owned();
+    match missing {
+        Some((_, name)) => AddError::NoWheel {
+            name: name.to_owned(),
+            said,
+        },
+        None if stderr.contains("No module named pip") => AddError::NoPip,
+        None => AddError::Pip { said },
+    }
 }

@@ -4,7 +4,7 @@ use std::{fs, io, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use super::error::{AddError, RecordError};
 
 pub(super) const FILE: &str = "fumehood-packages.json";
 const VERSION: u32 = 1;
@@ -37,20 +37,17 @@ impl Record {
     }
 
     /// An empty record if `directory` has none.
-    pub fn read(directory: &Path) -> Result<Self, Error> {
+    pub fn read(directory: &Path) -> Result<Self, AddError> {
         let path = directory.join(FILE);
-        let why = match fs::read(&path).map(|text| serde_json::from_slice::<Self>(&text)) {
+        let source = match fs::read(&path).map(|text| serde_json::from_slice::<Self>(&text)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 return Ok(Self::new(Vec::new(), Vec::new(), Vec::new()));
             }
-            Err(error) => error.to_string(),
-            Ok(Err(error)) => error.to_string(),
-            Ok(Ok(record)) if record.version != VERSION => "a later fumehood wrote it".into(),
+            Err(error) => error.into(),
+            Ok(Err(error)) => error.into(),
+            Ok(Ok(record)) if record.version != VERSION => RecordError::Version,
             Ok(Ok(record)) => return Ok(record),
         };
-        Err(Error::Config(format!(
-            "cannot use {}: {why}",
-            path.display()
-        )))
+        Err(AddError::Record { path, source })
     }
 }

@@ -1,16 +1,18 @@
 //! Colour for the approval prompt. It works a line at a time and never dims code, so a block that fools
 //! it can get a wrong colour but cannot hide.
 
+use anstyle::{AnsiColor, Style};
+
 use crate::Language;
 
-pub(super) const BOLD: &str = "1";
-pub(super) const FAINT: &str = "2";
-pub(super) const ALARM: &str = "1;31";
-const SPELT_OUT: &str = "7;31";
-const KEYWORD: &str = "35";
-const STRING: &str = "32";
-const COMMENT: &str = "36";
-const NUMBER: &str = "33";
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const FAINT: Style = Style::new().dimmed();
+pub(super) const ALARM: Style = AnsiColor::Red.on_default().bold();
+const SPELT_OUT: Style = AnsiColor::Red.on_default().invert();
+const KEYWORD: Style = AnsiColor::Magenta.on_default();
+const STRING: Style = AnsiColor::Green.on_default();
+const COMMENT: Style = AnsiColor::Cyan.on_default();
+const NUMBER: Style = AnsiColor::Yellow.on_default();
 
 const PYTHON_KEYWORDS: &str = "False None True and as assert async await break class continue def del \
     elif else except finally for from global if import in is lambda nonlocal not or pass raise return try \
@@ -34,9 +36,9 @@ impl Palette {
         Self { coloured: !refused }
     }
 
-    pub(super) fn paint(self, style: &str, text: &str) -> String {
+    pub(super) fn paint(self, style: Style, text: &str) -> String {
         if self.coloured {
-            format!("\x1b[{style}m{text}\x1b[0m")
+            format!("{style}{text}{style:#}")
         } else {
             text.to_owned()
         }
@@ -67,7 +69,7 @@ impl Palette {
 }
 
 /// The length and style of the token that `text` begins with.
-fn token(text: &str, keywords: &str, may_comment: bool) -> (usize, Option<&'static str>) {
+fn token(text: &str, keywords: &str, may_comment: bool) -> (usize, Option<Style>) {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let word_end = |from: usize| {
         text[from..]

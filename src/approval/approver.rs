@@ -121,7 +121,7 @@ impl Decider {
         Self::new(DeciderKind::Standing, name)
     }
 
-    pub(super) fn new(kind: DeciderKind, name: impl Into<Cow<'static, str>>) -> Self {
+    pub(crate) fn new(kind: DeciderKind, name: impl Into<Cow<'static, str>>) -> Self {
         let name = name.into();
         Self { kind, name }
     }

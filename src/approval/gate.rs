@@ -44,13 +44,13 @@ impl Approved {
     }
 }
 
-pub(super) enum Verdict {
+pub(crate) enum Verdict {
     Approved(Approved, Decider),
     Denied(Decider, String),
 }
 
 /// Anything but a clear yes within `patience` is a denial.
-pub(super) async fn review(
+pub(crate) async fn review(
     approver: &dyn Approver,
     request: Request,
     patience: Duration,

@@ -58,7 +58,7 @@ impl Approver for TerminalApprover {
             .await?;
         let question = match request.tool_call {
             Some(_) => "Allow this call? [y/N] ".to_owned(),
-            None => format!("Run block {}? [y/N] ", request.number),
+            None => format!("Run block {}? [y/N] ", request.label()),
         };
         let human = Decider::human("terminal");
         loop {

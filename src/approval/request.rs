@@ -21,6 +21,10 @@ pub struct Request {
     pub session: String,
     /// The block's number in the session, from 1.
     pub number: u64,
+    /// Its place among the blocks of its reply or list, from 1.
+    pub position: usize,
+    /// How many blocks that reply or list has; 1 for a block that came alone.
+    pub total: usize,
     /// The name of the backend that would run it.
     pub backend: String,
     /// Whether it would run on the host, with no isolation.
@@ -37,18 +41,18 @@ pub struct Request {
     /// Set if the question is not about running a block but about a call that the running block `number`
     /// makes of a host tool. `block` then shows the call as code.
     pub tool_call: Option<ToolCall>,
-    pub(super) context: Option<Arc<dyn Any + Send + Sync>>,
+    pub(crate) context: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Request {
-    /// The value given to [`RunOptions::context`](super::RunOptions::context), if it is a `T`.
+    /// The value given to [`RunOptions::context`](crate::RunOptions::context), if it is a `T`.
     pub fn context<T: Any>(&self) -> Option<&T> {
         self.context.as_deref()?.downcast_ref()
     }
 
     /// A hash of all that a person's answer rests on: the block, the session, the source and any halt.
     ///
-    /// An answer that was collected beforehand, with [`Session::preview`](super::Session::preview), holds only
+    /// An answer that was collected beforehand, with [`Session::preview`](crate::Session::preview), holds only
     /// for a request with the same fingerprint.
     pub fn fingerprint(&self) -> String {
         sha256_of_parts(&[
@@ -84,20 +88,32 @@ impl Request {
         text
     }
 
+    /// What the prompt calls the block, after the word "block".
+    pub(super) fn label(&self) -> String {
+        match self.total {
+            1 => self.number.to_string(),
+            total => format!("{} of {total}", self.position),
+        }
+    }
+
     fn heading(&self, lines: usize) -> String {
         if let Some(ToolCall { tool, .. }) = &self.tool_call {
             return format!(
                 "Block {} calls the host tool {tool}, outside the sandbox",
-                self.number
+                self.label()
             );
         }
         let mut heading = format!(
             "Block {}: {}, {lines} line{}, on {}",
-            self.number,
+            self.label(),
             self.block.language(),
             if lines == 1 { "" } else { "s" },
             self.backend
         );
+        // Records and alerts go by the number.
+        if self.total > 1 && self.number != self.position as u64 {
+            let _ = write!(heading, ", number {} in the session", self.number);
+        }
         if let Some(source) = &self.source {
             let _ = write!(heading, ", from {source}");
         }

@@ -1,0 +1,15 @@
+//! The question to an approver, its answer, and the gate that turns a yes into the right to run once.
+
+mod approver;
+pub(crate) mod gate;
+mod highlight;
+mod request;
+mod terminal;
+
+pub use approver::{
+    ApproveAll, Approver, ApproverError, Decider, DeciderKind, Decision, approve_with,
+    approve_with_async,
+};
+pub use gate::Approved;
+pub use request::Request;
+pub use terminal::TerminalApprover;

@@ -1,0 +1,42 @@
+//! Why a dispatcher or a session cannot be set up as it was asked for.
+
+use std::{io, path::PathBuf};
+
+use crate::{Error, extension::Extension, text::quote};
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum SetupError {
+    #[error("two backends are named {}", quote(.0))]
+    SameName(String),
+    #[error("the dispatcher has no backend named {}; it has {known}", quote(.name))]
+    NoSuchBackend { name: String, known: String },
+    #[error(
+        "the {0} backend runs code on this machine with no isolation, and needs the operator's \
+         authorisation: --allow-host-execution, or allow_host_execution in the API"
+    )]
+    HostNotAllowed(String),
+    #[error("the {backends} backend cannot take {kind}; the wasm backend can")]
+    NotTaken { backends: String, kind: Extension },
+    #[error(
+        "the {0} backend, as it is set up, cannot keep Python's state; turn stateful mode off or choose another"
+    )]
+    CannotKeepState(String),
+    #[error(
+        "the {0} backend cannot keep a shell and hold its jobs still between blocks; turn keep_shell off or choose another"
+    )]
+    CannotKeepShell(String),
+    #[error("{0} must be more than zero")]
+    Zero(&'static str),
+    #[error("the environment variable {} needs a name without `=`, and cannot hold a NUL byte", quote(.0))]
+    Variable(String),
+    #[error("the work directory is inside the packages directory, which blocks must not change")]
+    WorkDirInPackages,
+    #[error("cannot use {} as the work directory: {source}", path.display())]
+    WorkDir { path: PathBuf, source: io::Error },
+}
+
+impl From<SetupError> for Error {
+    fn from(error: SetupError) -> Self {
+        Self::Config(error.to_string())
+    }
+}
