@@ -114,9 +114,14 @@ async fn g11_nothing_runs_when_the_disk_is_full_and_the_log_stays_whole() {
     let options = RunOptions::new().on_output(move |_, _| fill_up());
     let unrecorded = session.run_with(python("out during"), &options).await;
     assert_has(unrecorded.unwrap_err(), "its result is not recorded");
+    assert_eq!(
+        session.partial_report().unwrap().blocks[0].stdout,
+        "during\n"
+    );
 
     limit_file_size(None);
     session.run(python("out after")).await.unwrap();
+    assert!(session.partial_report().is_none());
     assert_eq!(rig.recorded("result", "output"), ["before\n", "after\n"]);
 }
 

@@ -2,6 +2,7 @@
 
 mod audit;
 mod audit_faults;
+mod audit_stalls;
 mod backends;
 #[cfg(feature = "cli")]
 mod cli;
@@ -9,6 +10,7 @@ mod config;
 mod dispatch;
 mod extensions;
 mod input;
+mod layers;
 mod security_page;
 mod support;
 mod wasm;

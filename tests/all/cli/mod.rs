@@ -1,8 +1,11 @@
 //! The command, run as a user runs it. What no backend affects is tested on the host's, which starts fastest.
 
 mod audit;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod packages;
 mod run;
+mod stopping;
 mod terminal;
 mod wasm;
 

@@ -3,7 +3,7 @@ use std::fs::File;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use super::{ON_HOST, Ran, User};
+use super::{BINARY, ON_HOST, Ran, User};
 use crate::support::assert_has;
 
 #[test]
@@ -166,4 +166,49 @@ fn output_that_cannot_be_written_is_an_error() {
     );
     assert_eq!(ran.code, 2);
     assert_has(ran.stderr, "cannot write the output");
+}
+
+#[test]
+fn g11_json_says_which_blocks_ran_when_the_log_fills_in_mid_reply() {
+    let user = User::new(ON_HOST);
+    let long = format!("# {}", "x".repeat(40_000));
+    for (second, statuses, account) in [
+        (
+            "seq 9000",
+            ["exited", "exited", "skipped"],
+            "the first 2 of 3 blocks ran",
+        ),
+        (
+            "seq 9000; exit 3",
+            ["exited", "exited", "skipped"],
+            "the first 2 of 3 blocks ran",
+        ),
+        (
+            &long,
+            ["exited", "skipped", "skipped"],
+            "only block 1 of 3 ran",
+        ),
+    ] {
+        let blocks = ["echo one", second, "echo three"].map(|it| format!("```sh\n{it}\n```\n"));
+        user.write("reply.md", blocks.concat());
+        let mut command = user.program("prlimit");
+        command.args([
+            "--fsize=16000",
+            BINARY,
+            "run",
+            "--yes",
+            "--json",
+            "reply.md",
+        ]);
+        let ran = Ran::from(command.args(ON_HOST).output().unwrap());
+        let result = ran.json();
+        assert_eq!((ran.code, &result["exit_code"]), (2, &json!(2)));
+        assert_eq!(result["error"]["kind"], "audit");
+        assert_has(&result["error"]["message"], account);
+        assert_eq!(
+            [0, 1, 2].map(|index| &result["blocks"][index]["status"]),
+            statuses
+        );
+        assert_eq!(result["blocks"][0]["stdout"], "one\n");
+    }
 }

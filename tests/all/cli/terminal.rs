@@ -18,7 +18,7 @@ use crate::support::{PATIENCE, assert_has};
 
 pub(super) struct Terminal {
     keyboard: File,
-    child: Child,
+    pub child: Child,
     screen: Vec<u8>,
     /// How much of the screen has been waited for.
     seen: usize,
@@ -76,6 +76,11 @@ impl Terminal {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }
 
+    /// Closes the window, as it were.
+    pub(super) fn hang_up(self) -> Child {
+        self.child
+    }
+
     /// The exit code, and all that was shown, without its colours.
     pub(super) fn finish(mut self) -> (i32, String) {
         while self.read_more() {}
@@ -93,12 +98,13 @@ fn g1_each_block_is_shown_and_asked_about_and_recorded_as_a_humans_decision() {
     let user = User::new(ON_HOST);
     user.write("reply.md", TWO_BLOCKS);
     let mut terminal = Terminal::start(&user, r#"cat reply.md | "$@" -"#);
-    terminal.answer("Run block 1? [y/N]", "perhaps\n");
-    terminal.answer("Run block 1? [y/N]", "Y\n");
-    terminal.answer("Run block 2? [y/N]", "\n");
+    terminal.answer("Run block 1 of 2? [y/N]", "perhaps\n");
+    terminal.answer("Run block 1 of 2? [y/N]", "Y\n");
+    terminal.answer("Run block 2 of 2? [y/N]", "\n");
     let (code, screen) = terminal.finish();
     assert_eq!(code, 126);
     let places = [
+        "Block 1 of 2: python",
         "1 │ print(6 * 7)",
         "HOST EXECUTION",
         "\n42\n",
@@ -116,8 +122,8 @@ fn g2_an_answer_typed_ahead_does_not_approve_a_block_not_yet_shown() {
     let user = User::new(ON_HOST);
     user.write("reply.md", TWO_BLOCKS);
     let mut terminal = Terminal::start(&user, r#"exec "$@" reply.md"#);
-    terminal.answer("Run block 1?", "y\ny\n");
-    terminal.answer("Run block 2?", "\x04");
+    terminal.answer("Run block 1 of 2?", "y\ny\n");
+    terminal.answer("Run block 2 of 2?", "\x04");
     assert_eq!(terminal.finish().0, 126);
     assert_eq!(user.recorded("intent", "decision"), ["approved", "denied"]);
 }

@@ -81,3 +81,42 @@ async fn g6_a_language_that_the_backend_lacks_is_rejected() {
         "unknown language",
     );
 }
+
+#[tokio::test]
+async fn the_prompt_gives_a_blocks_place_in_its_reply() {
+    let rig = Rig::new();
+    let (shown, prompts) = std::sync::mpsc::channel();
+    let approver = fumehood::approve_with(move |it| shown.send(it.prompt()).is_ok());
+    let mut session = rig.builder(approver).build().unwrap().session();
+    for count in [3, 1, 2] {
+        let blocks = vec![python("out a"); count];
+        session.run_all(blocks, &RunOptions::new()).await.unwrap();
+    }
+    let prompts: Vec<String> = prompts.try_iter().collect();
+    let headings = prompts.iter().map(|it| it.split(':').next().unwrap());
+    let expected = ["1 of 3", "2 of 3", "3 of 3", "4", "1 of 2", "2 of 2"];
+    assert!(
+        headings.eq(expected.map(|it| format!("Block {it}"))),
+        "{prompts:?}"
+    );
+    assert_has(&prompts[5], "number 6 in the session");
+}
+
+#[tokio::test]
+async fn a_backend_that_fails_in_mid_reply_leaves_a_partial_report() {
+    let rig = Rig::new();
+    let mut session = rig.dispatcher().session();
+    let blocks = ["out a", "out b\nbreak", "out c"].map(python);
+    let failed = session.run_all(blocks, &RunOptions::new()).await;
+    assert!(matches!(failed, Err(Error::Unavailable(_))));
+    let blocks = &session.partial_report().unwrap().blocks;
+    let seen: Vec<_> = blocks.iter().map(|it| (it.status, &*it.stdout)).collect();
+    assert_eq!(
+        seen,
+        [
+            (Status::Exited, "a\n"),
+            (Status::Crashed, "b\n"),
+            (Status::Skipped, "")
+        ]
+    );
+}
