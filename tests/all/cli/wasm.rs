@@ -15,8 +15,8 @@ fn a_newcomer_approves_the_example_and_finds_it_in_the_audit_log() {
     let user = user();
     user.write("reply.md", include_str!("../../../examples/reply.md"));
     let mut terminal = terminal::Terminal::start(&user, r#"exec "$@" reply.md"#);
-    terminal.answer("Run block 1?", "y\n");
-    terminal.answer("Run block 2?", "y\n");
+    terminal.answer("Run block 1 of 2?", "y\n");
+    terminal.answer("Run block 2 of 2?", "y\n");
     let (code, screen) = terminal.finish();
     assert_eq!(code, 0, "{screen}");
     assert_has(&screen, "      4 north\n      3 south\n      2 east\n");

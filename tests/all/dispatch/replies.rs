@@ -1,6 +1,6 @@
 use fumehood::{Block, Error, Language, Report, RunOptions, Status};
 
-use crate::support::{Rig, assert_has};
+use crate::support::{Rig, assert_has, python};
 
 async fn run(reply: &str) -> Result<Report, Error> {
     let rig = Rig::new();
