@@ -13,6 +13,7 @@ mod limits;
 mod offload;
 mod run;
 pub mod text;
+pub mod turn;
 pub mod units;
 
 pub use artifact::Artifact;
