@@ -57,6 +57,29 @@ async fn a_cut_off_block_is_rejected_after_the_whole_ones() {
 }
 
 #[tokio::test]
+async fn an_ambiguous_block_keeps_the_whole_reply_from_running() {
+    let report = run("```py\nout a\n```\n```sh\ncat <<E\n```\nout b\n")
+        .await
+        .unwrap();
+    assert_eq!(statuses(&report), ["skipped", "rejected"]);
+    assert_has(
+        report.output,
+        "the here-document that starts at line 5 never ends",
+    );
+}
+
+#[tokio::test]
+async fn a_draft_is_not_run_and_the_model_is_told() {
+    let draft = "<think>\n```py\nout a\n```\n</think>\n";
+    let report = run(&format!("{draft}```py\nout b\n```")).await.unwrap();
+    assert_eq!(
+        (statuses(&report), &*report.blocks[0].stdout),
+        (vec!["exited"], "b\n")
+    );
+    assert_has(run(draft).await.unwrap_err(), "it is a draft");
+}
+
+#[tokio::test]
 async fn what_is_left_out_is_noted_and_nothing_to_run_is_an_error() {
     let report = run("```json\n{}\n```\n```pwsh\ndir\n```\n```py\nout a\n```")
         .await

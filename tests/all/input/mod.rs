@@ -1,7 +1,12 @@
 //! Replies as models write them and editors save them.
 
+mod drafts;
+mod literals;
+mod shared_lines;
+
 use fumehood::{Language, Reply, text::decode};
 use proptest::prelude::*;
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 use crate::support::{assert_has, python, seeded};
 
@@ -13,6 +18,16 @@ fn codes(markdown: &str) -> Vec<String> {
         "{blocks:?}"
     );
     blocks.iter().map(|block| block.code().to_owned()).collect()
+}
+
+/// Asserts that the reply has a block which is rejected as ambiguous, for a reason that holds `why`.
+#[track_caller]
+fn assert_ambiguous(markdown: &str, why: &str) {
+    let blocks = Reply::parse(markdown).unwrap().blocks;
+    let flaw = blocks.iter().find_map(|block| block.flaw());
+    let flaw = flaw.unwrap_or_else(|| panic!("{markdown:?} gave {blocks:?}"));
+    assert_has(flaw, "is ambiguous");
+    assert_has(flaw, why);
 }
 
 #[test]
@@ -74,6 +89,48 @@ fn fences_follow_commonmark() {
 }
 
 #[test]
+fn a_closing_fence_may_have_any_blanks_around_it() {
+    for (first, margin) in [("", ""), ("> ", "> "), ("1. ", "   "), ("- > ", "  > ")] {
+        for (open, close) in [
+            ("```", "```"),
+            ("~~~", "~~~"),
+            ("```", "`````"),
+            ("~~~~", "~~~~"),
+        ] {
+            for before in ["", "  ", "      ", "\t"] {
+                for after in ["\t", " \t ", "\u{a0}", "\u{3000}", "\u{c}", "\t\r"] {
+                    let block = |tag| {
+                        format!("{first}{open}{tag}\n{margin}a\n{margin}{before}{close}{after}\n")
+                    };
+                    let reply = format!(
+                        "{}\nThen:\n\n{}\n{}Done.",
+                        block("sh"),
+                        block("text"),
+                        block("py")
+                    );
+                    assert_eq!(codes(&reply), ["a\n", "a\n"], "{reply:?}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_list_items_block_may_stand_at_the_left_edge() {
+    for (markdown, code) in [
+        ("1. Run:\n   ```py\n   a\n```\n2. Done", "a\n"),
+        ("1. Run:\n   ```py\nif a:\n    b\n   ```", "if a:\n    b\n"),
+        (
+            "- ```sh\n  cat <<E\na:\n    b\nE\n  ls\n  ```",
+            "cat <<E\na:\n    b\nE\nls\n",
+        ),
+        ("- ```sh\n  cat <<E\n  a\nE\n  ```", "cat <<E\na\nE\n"),
+    ] {
+        assert_eq!(codes(markdown), [code], "{markdown:?}");
+    }
+}
+
+#[test]
 fn what_only_looks_like_a_fence_is_not_run() {
     for markdown in [
         "````markdown\n```py\nx\n```\n````",
@@ -97,7 +154,6 @@ fn an_unclosed_fence_is_a_flaw() {
         "```py\nx",
         "```py\nx\n``",
         "````py\nx\n```\n",
-        "```py\nx```",
         "~~~py\nx\n```",
         "- ```py\n  x",
     ] {
@@ -126,11 +182,14 @@ fn a_filename_line_names_the_file() {
 #[test]
 fn text_is_decoded_or_refused_with_its_line() {
     let (saved, text) = ("é😀\r\n```py\rx\n", "é😀\n```py\nx\n");
-    for saved in [saved.to_owned(), format!("\u{feff}{saved}")] {
-        assert_eq!(decode(saved.as_bytes()).unwrap(), text);
-        for order in [u16::to_le_bytes, u16::to_be_bytes] {
-            let bytes: Vec<u8> = saved.encode_utf16().flat_map(order).collect();
-            assert_eq!(decode(&bytes).unwrap(), text);
+    let marked = format!("\u{feff}{saved}");
+    assert_eq!(decode(saved.as_bytes()).unwrap(), text);
+    assert_eq!(decode(marked.as_bytes()).unwrap(), text);
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let utf16 = |text: &str| text.encode_utf16().flat_map(order).collect::<Vec<u8>>();
+        assert_eq!(decode(&utf16(&marked)).unwrap(), text);
+        for unmarked in [saved, "print(1)\n"] {
+            assert_has(decode(&utf16(unmarked)).unwrap_err(), "byte order mark");
         }
     }
     assert_has(
@@ -141,7 +200,7 @@ fn text_is_decoded_or_refused_with_its_line() {
         decode(b"some text\n\0more text").unwrap_err(),
         "line 2 holds a NUL",
     );
-    assert_has(decode(b"\xff\xfea\0b").unwrap_err(), "half a UTF-16");
+    assert_has(decode(b"\xff\xfea\0b").unwrap_err(), "not valid UTF-16LE");
 }
 
 #[test]
@@ -160,6 +219,59 @@ fn a_reply_past_a_limit_is_refused_and_its_notes_are_bounded() {
         (notes.len(), notes[20].as_str()),
         (21, "4980 more blocks were not run.")
     );
+}
+
+/// Each of these would take minutes if any part of the reply were read once for each repeat.
+#[test]
+fn large_contrived_replies_are_parsed() {
+    for unit in [
+        "```py\n\\\"\"\"\n```\n",
+        "<think>\n```sh\ncat <<E\n```\n</think>\n",
+        "<think>\n```\n```a\n</think>\n",
+        "a ```py ~~~py ",
+        "```py a``` ",
+        "```a\n",
+        "- ",
+        "> - a\n\n",
+        "<think ",
+        "` `` ",
+        "a ``` b\n",
+    ] {
+        let reply = unit.repeat(Reply::MAX_BYTES / 4 / unit.len());
+        match Reply::parse(&reply) {
+            Ok(reply) => assert!(
+                reply.blocks.len() < 20 && reply.notes.len() <= 21,
+                "{unit:?}"
+            ),
+            Err(error) => assert_has(error, "1000 blocks"),
+        }
+    }
+}
+
+/// The code of the fences that a CommonMark parser finds.
+fn commonmark(markdown: &str) -> Vec<String> {
+    let (mut found, mut code) = (Vec::new(), None);
+    for event in Parser::new(markdown) {
+        match event {
+            Event::Start(Tag::CodeBlock(kind)) if kind.is_fenced() => code = Some(String::new()),
+            Event::Text(text) => code.iter_mut().for_each(|code| code.push_str(&text)),
+            Event::End(TagEnd::CodeBlock) => found.extend(code.take()),
+            _ => {}
+        }
+    }
+    found
+}
+
+/// A block in lists and quotations that are nested in any way.
+fn nested() -> impl Strategy<Value = String> {
+    let markers = prop::sample::select(vec!["> ", ">", "- ", "*   ", "1. ", "10) ", " - "]);
+    let lines = prop::collection::vec("[ \t]{0,3}[a-c]{1,3}", 1..4);
+    (prop::collection::vec(markers, 0..4), " {0,2}", lines).prop_map(|(markers, indent, lines)| {
+        let first = markers.concat();
+        let margin = first.replace(|c| c != '>', " ");
+        let body: String = lines.iter().map(|it| format!("{margin}{it}\n")).collect();
+        format!("{first}Run:\n{margin}\n{margin}{indent}```py\n{body}{margin}{indent}```\n")
+    })
 }
 
 /// A block's code, and a reply that holds it in some container.
@@ -188,6 +300,12 @@ proptest! {
     }
 
     #[test]
+    fn lists_and_quotations_are_read_as_commonmark_reads_them(blocks in prop::collection::vec(nested(), 1..3)) {
+        let reply = blocks.join("\nAnd then:\n\n");
+        prop_assert_eq!(codes(&reply), commonmark(&reply), "{:?}", reply);
+    }
+
+    #[test]
     fn a_reply_cut_anywhere_never_yields_part_of_a_block((code, reply) in fenced(), cut: prop::sample::Index) {
         let cut = &reply[..reply.floor_char_boundary(cut.index(reply.len()))];
         for block in Reply::parse(cut).unwrap().blocks {
@@ -197,7 +315,7 @@ proptest! {
 
     #[test]
     fn any_text_parses_and_no_name_leaves_the_workspace(
-        text in "(```|~~~|py|\n|\n|\r|\t| |> |- |1\\. |<|é|\0|\n```sh\n# filename: |\\.\\.|/|a){0,40}",
+        text in "(```|~~~|py|\n|\n|\r|\t| |> |- |1\\. |<|<<E|E|'|\"|\\$\\(|<think>|</think>|◁|é|\0|\n```sh\n# filename: |\\.\\.|/|a){0,40}",
     ) {
         for block in Reply::parse(&text).unwrap().blocks {
             let mut parts = block.filename().unwrap_or("a").split('/');
