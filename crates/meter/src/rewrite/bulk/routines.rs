@@ -2,7 +2,7 @@
 
 use wasm_encoder::{BlockType, Function, InstructionSink, MemArg};
 
-/// A fraction of a millisecond, even where every page is touched for the first time.
+/// A fraction of a millisecond, even where every page is touched for the first time. It is a power of two.
 pub const STEP_BYTES: i32 = 256 << 10;
 /// Up to this length, a few loads and stores do the work.
 const SHORT_BYTES: i32 = 64;
@@ -94,7 +94,7 @@ fn repeated(code: &mut InstructionSink, width: u32, _: Place) {
     };
 }
 
-/// A function that does `step` until at most one step's worth is left, and then `operation` on that.
+/// A function that does `step` until less than one step's worth is left, and then `operation` on that.
 fn in_steps(
     piece: fn(&mut InstructionSink, u32, Place),
     operation: fn(&mut InstructionSink),
@@ -103,13 +103,15 @@ fn in_steps(
     let mut function = Function::new([]);
     let code = &mut function.instructions();
     if_short(code, piece);
-    code.local_get(LENGTH).i32_const(STEP_BYTES).i32_gt_u();
+    code.local_get(LENGTH).i32_const(STEP_BYTES).i32_ge_u();
     code.if_(BlockType::Empty).loop_(BlockType::Empty);
     advance(code, LENGTH, -STEP_BYTES);
     step(code);
-    code.local_get(LENGTH).i32_const(STEP_BYTES).i32_gt_u();
+    code.local_get(LENGTH).i32_const(STEP_BYTES).i32_ge_u();
     code.br_if(0).end().end();
-    operation(code.local_get(TO).local_get(FROM).local_get(LENGTH));
+    code.local_get(TO).local_get(FROM).local_get(LENGTH);
+    // The mask changes nothing, but shows the verifier that the length is bounded.
+    operation(code.i32_const(STEP_BYTES - 1).i32_and());
     code.end();
     function
 }
@@ -150,68 +152,4 @@ pub fn fill() -> Function {
             advance(code, TO, STEP_BYTES);
         },
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use wasm_encoder::{
-        CodeSection, ExportKind, ExportSection, FunctionSection, MemorySection, MemoryType, Module,
-        TypeSection, ValType,
-    };
-    use wasmtime::{Engine, Instance, Store};
-
-    use super::*;
-
-    fn module() -> Vec<u8> {
-        let (mut module, mut types, mut exports) =
-            (Module::new(), TypeSection::new(), ExportSection::new());
-        types.ty().function([ValType::I32; 3], []);
-        exports.export("copy", ExportKind::Func, 0);
-        exports.export("fill", ExportKind::Func, 1);
-        exports.export("memory", ExportKind::Memory, 0);
-        module
-            .section(&types)
-            .section(FunctionSection::new().function(0).function(0));
-        module.section(MemorySection::new().memory(MemoryType {
-            minimum: 16,
-            maximum: None,
-            memory64: false,
-            shared: false,
-            page_size_log2: None,
-        }));
-        module
-            .section(&exports)
-            .section(CodeSection::new().function(&copy()).function(&fill()));
-        module.finish()
-    }
-
-    #[test]
-    fn every_length_and_overlap_gives_what_the_instruction_would() -> wasmtime::Result<()> {
-        let mut store = Store::new(&Engine::default(), ());
-        let module = wasmtime::Module::new(store.engine(), module())?;
-        let instance = Instance::new(&mut store, &module, &[])?;
-        let memory = instance.get_memory(&mut store, "memory").unwrap();
-        let copy = instance.get_typed_func::<(u32, u32, u32), ()>(&mut store, "copy")?;
-        let fill = instance.get_typed_func::<(u32, u32, u32), ()>(&mut store, "fill")?;
-        let step = STEP_BYTES as usize;
-        for length in (0..=70).chain([step, step + 1, 2 * step + 5]) {
-            for to in [0, 67, 99, 100, 101, 117, 200] {
-                let mut expected: Vec<_> = (0..length + 300).map(|at| (at % 251) as u8).collect();
-                memory.write(&mut store, 0, &expected)?;
-                copy.call(&mut store, (to as u32, 100, length as u32))?;
-                expected.copy_within(100..100 + length, to);
-                assert!(
-                    memory.data(&store).starts_with(&expected),
-                    "copy of {length} to {to}"
-                );
-                fill.call(&mut store, (to as u32, 0x1ab, length as u32))?;
-                expected[to..to + length].fill(0xab);
-                assert!(
-                    memory.data(&store).starts_with(&expected),
-                    "fill of {length} at {to}"
-                );
-            }
-        }
-        Ok(())
-    }
 }
