@@ -1,0 +1,114 @@
+//! The owner of the guest's one tree of names. It resolves paths, checks permissions, and asks the file system that
+//! is mounted at a path to do the rest.
+
+mod attributes;
+mod changes;
+mod descriptor_links;
+mod disk;
+mod file_system;
+mod image;
+mod names;
+mod open;
+pub mod path;
+mod resolve;
+mod root;
+mod rules;
+mod script;
+mod stat;
+
+use std::{cell::RefCell, sync::Arc};
+
+use self::{
+    changes::ChangedFiles,
+    descriptor_links::{DESCRIPTOR_LINKS, DescriptorLinks},
+    path::below,
+    root::Root,
+    script::ScriptFile,
+};
+pub use self::{
+    disk::{DiskFile, Volumes},
+    file_system::{FileSystem, Link, View},
+    image::{Image, ImageBuilder, ImageEntry},
+    names::repoint,
+    path::{HOME, WORKSPACE},
+    resolve::{Intent, Node},
+    rules::PathRules,
+    script::Script,
+    stat::{FileId, Stat, fixed_inode},
+};
+use crate::descriptors::{Descriptors, OpenFile};
+
+pub struct Tree {
+    root: Root,
+    script: ScriptFile,
+    rules: Arc<PathRules>,
+    changed: RefCell<ChangedFiles>,
+}
+
+/// The file systems in the tree.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mount {
+    Root,
+    Script,
+    DescriptorLinks,
+}
+
+impl Tree {
+    pub fn new(image: Arc<Image>, volumes: Option<Arc<Volumes>>, rules: Arc<PathRules>) -> Self {
+        Self {
+            root: Root::new(image, volumes, rules.clone()),
+            script: ScriptFile::default(),
+            rules,
+            changed: RefCell::default(),
+        }
+    }
+
+    fn mount(&self, path: &[u8]) -> Mount {
+        match path {
+            _ if self.script.is_at(path) => Mount::Script,
+            _ if below(path, DESCRIPTOR_LINKS).is_some() => Mount::DescriptorLinks,
+            _ => Mount::Root,
+        }
+    }
+
+    pub fn file_system(&self, path: &[u8]) -> &dyn FileSystem {
+        match self.mount(path) {
+            Mount::Root => &self.root,
+            Mount::Script => &self.script,
+            Mount::DescriptorLinks => &DescriptorLinks,
+        }
+    }
+
+    pub fn volumes(&self) -> Option<&Arc<Volumes>> {
+        self.root.volumes()
+    }
+
+    pub fn begin_block(&mut self, script: Option<Script>, descriptors: &Descriptors) {
+        (self.script, self.changed) = (ScriptFile::new(script), RefCell::default());
+        for open in descriptors.open_files() {
+            open.forget_writes();
+            if let Some(file) = open.kind::<DiskFile>() {
+                file.refresh();
+            }
+        }
+    }
+
+    /// Returns the files in the work directory that the block created or changed.
+    pub fn end_block(&mut self) -> Vec<String> {
+        self.script = ScriptFile::default();
+        self.changed.take().into_names()
+    }
+
+    /// Notes that a file is being changed through a descriptor.
+    pub fn note_write(&self, open: &OpenFile) {
+        if open.kind::<DiskFile>().is_some() && open.is_first_write() {
+            self.note_change(&open.path());
+        }
+    }
+
+    fn note_change(&self, path: &[u8]) {
+        if self.mount(path) == Mount::Root {
+            self.changed.borrow_mut().add(path);
+        }
+    }
+}
