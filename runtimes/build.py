@@ -16,6 +16,7 @@ from builder import BuildError, bundle, cache, recipes, steps  # noqa: E402
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--no-shell", action="store_true", help="leave out bash and the tools")
+    parser.add_argument("--tests", action="store_true", help="bundle only the programs that tests run")
     parser.add_argument("--output", type=Path, help="also copy the bundle here, for FUMEHOOD_BUNDLE")
     parser.add_argument("--recipe", help="build one recipe and print its directory")
     args = parser.parse_args()
@@ -27,7 +28,8 @@ def main() -> int:
             steps.build([book[args.recipe]])
             print(cache.output_of(book[args.recipe]))
             return 0
-        path = bundle.make(recipes.guests(book, shell=not args.no_shell))
+        groups = ["tests"] if args.tests else ["python"] if args.no_shell else ["python", "shell"]
+        path = bundle.make(recipes.guests(book, *groups))
         if args.output:
             args.output.write_bytes(path.read_bytes())
         print(path)

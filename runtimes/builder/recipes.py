@@ -1,11 +1,14 @@
 """Recipes: shell scripts whose opening comments declare their inputs.
 
+Each program has a folder. The recipe `bash/build.sh` is named "bash", and `bash/objects.sh` "bash-objects".
+
     # sources: zlib          entries of the lock file, unpacked into directories of those names
     # needs: musl            recipes, whose results are in $DEP_musl and whose bin/ is on PATH
-    # probes: shim           recipes that only configure's link tests use, so a change rebuilds nothing
     # files: shim/src        our own files, under $RUNTIMES
     # tools: tclsh           programs of the machine
-    # guest: shell 20        the result goes into the bundle: its feature, and its place in the order
+    # guest: shell 20        the result goes into the bundle: its group, and its place in the order
+
+The groups are "python", "shell" (the cargo feature) and "tests" (programs that only tests run).
 
 A recipe writes to $OUT. A guest's programs go in programs/, and its files in root/, where they
 replace those of an earlier guest.
@@ -18,7 +21,7 @@ from pathlib import Path
 
 from . import RUNTIMES, BuildError, sources
 
-HEADER = re.compile(r"^# (sources|needs|probes|files|tools|guest): (.*)$", re.MULTILINE)
+HEADER = re.compile(r"^# (sources|needs|files|tools|guest): (.*)$", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,45 +30,48 @@ class Recipe:
     script: Path
     sources: list[sources.Source]
     needs: list["Recipe"]
-    probes: list["Recipe"]
     tools: list[str]
     guest: list[str]
     key: str
 
     def closure(self) -> list["Recipe"]:
         """This recipe after all that it uses."""
-        earlier = (recipe for used in self.needs + self.probes for recipe in used.closure())
+        earlier = (recipe for used in self.needs for recipe in used.closure())
         return list(dict.fromkeys([*earlier, self]))
 
 
 def load() -> dict[str, Recipe]:
     lock = sources.load()
+    scripts = {_name(script): script for script in sorted(RUNTIMES.glob("recipes/*/*.sh"))}
     book: dict[str, Recipe] = {}
 
     def read(name: str) -> Recipe:
         if name in book:
             return book[name]
-        script = RUNTIMES / "recipes" / f"{name}.sh"
+        script = scripts[name]
         header = {key: value.split() for key, value in HEADER.findall(script.read_text())}
         try:
             pinned = [lock[source] for source in header.get("sources", [])]
         except KeyError as error:
-            raise BuildError(f"{script.name} names {error}, which is not in sources.lock") from None
+            raise BuildError(f"the recipe {name} names {error}, which is not in sources.lock") from None
         needs = [read(need) for need in header.get("needs", [])]
         inputs = [source.fields["sha256"] for source in pinned] + [need.key for need in needs]
         key = _key([script, *(RUNTIMES / path for path in header.get("files", []))], inputs)
-        probes = [read(probe) for probe in header.get("probes", [])]
-        book[name] = Recipe(name, script, pinned, needs, probes, header.get("tools", []), header.get("guest", []), key)
+        book[name] = Recipe(name, script, pinned, needs, header.get("tools", []), header.get("guest", []), key)
         return book[name]
 
-    for script in sorted((RUNTIMES / "recipes").glob("*.sh")):
-        read(script.stem)
+    for name in scripts:
+        read(name)
     return book
 
 
-def guests(book: dict[str, Recipe], *, shell: bool) -> list[Recipe]:
-    chosen = [recipe for recipe in book.values() if recipe.guest and (shell or recipe.guest[0] != "shell")]
+def guests(book: dict[str, Recipe], *groups: str) -> list[Recipe]:
+    chosen = [recipe for recipe in book.values() if recipe.guest and recipe.guest[0] in groups]
     return sorted(chosen, key=lambda recipe: (int(recipe.guest[1]), recipe.name))
+
+
+def _name(script: Path) -> str:
+    return f"{script.parent.name}-{script.stem}".removesuffix("-build")
 
 
 def _key(paths: list[Path], inputs: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import configparser
 import hashlib
+import os
 import platform
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ from pathlib import Path
 from . import RUNTIMES, BuildError, report
 
 APT_HELPER = Path("/usr/lib/apt/apt-helper")
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,7 @@ def fetch(source: Source, archive: Path) -> bool:
     if program and shutil.which(program):
         return False
     if program:
-        raise BuildError(
-            f"{program} is missing: run `brew install {source.name}` or `sudo apt-get install {source.name}`"
-        )
+        failures.append(f"and {program} {source.fields['version']} or later is not on PATH")
     raise BuildError("\n  ".join([f"cannot fetch {source.name}:", *failures]))
 
 
@@ -69,10 +69,33 @@ def unpack(source: Source, archive: Path, into: Path) -> None:
     if "wheel" in source.fields:
         with zipfile.ZipFile(archive) as wheel:
             wheel.extractall(into)
-    elif source.fields.get("debian", "").endswith(".deb"):
+    elif archive.read_bytes().startswith(b"!<arch>"):
         _run(["dpkg-deb", "-x", str(archive), str(into)])
+        release, *packages = source.fields["debian_libraries"].split()
+        _unpack_libraries(release, packages, into)
     else:
         _run(["tar", "-xf", str(archive), "-C", str(into), "--strip-components=1", "--no-same-owner"])
+
+
+def _unpack_libraries(release: str, packages: list[str], into: Path) -> None:
+    """The machine's own may be too old. Debian replaces these files often, so apt checks its signature, not a pin."""
+    with tempfile.TemporaryDirectory(dir=into) as scratch:
+        Path(scratch, "lists").mkdir()
+        Path(scratch, "debian.list").write_text(f"deb [signed-by={KEYRING}] {_debian_mirrors()[0]} {release} main\n")
+        settings = {
+            "Dir::Etc::SourceList": os.devnull,
+            "Dir::Etc::SourceParts": scratch,
+            "Dir::State::Lists": f"{scratch}/lists",
+            "Dir::Cache": scratch,
+            "Acquire::Languages": "none",
+            "Acquire::IndexTargets::deb::DEP-11::DefaultEnabled": "false",
+            "Acquire::Retries": "3",
+        }
+        apt = ["apt-get", *(f"--option={name}={value}" for name, value in settings.items())]
+        _run([*apt, "update"])
+        _run([*apt, "download", *(f"{package}/{release}" for package in packages)], scratch)
+        for package in Path(scratch).glob("*.deb"):
+            _run(["dpkg-deb", "-x", str(package), str(into)])
 
 
 def _origins(source: Source) -> Iterator[tuple[str, Callable[[Path], object]]]:
@@ -84,6 +107,7 @@ def _origins(source: Source) -> Iterator[tuple[str, Callable[[Path], object]]]:
         for mirror in _debian_mirrors():
             yield "apt", _apt_download(f"{mirror}pool/main/{path}")
     if url := source.fields.get("upstream"):
+        url = url.format(platform=f"{platform.machine()}-{sys.platform}")
         yield url, lambda into: _download(url, into / "archive")
 
 
@@ -105,8 +129,8 @@ def _download(url: str, file: Path) -> None:
         shutil.copyfileobj(response, output)
 
 
-def _run(command: list[str]) -> None:
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+def _run(command: list[str], directory: str | None = None) -> None:
+    done = subprocess.run(command, cwd=directory, capture_output=True, text=True, check=False)
     if done.returncode:
         raise OSError(done.stderr.strip()[-500:])
 

@@ -30,7 +30,7 @@ def build(targets: list[Recipe]) -> None:
     report(f"building {total} steps, with logs in {cache.directory('logs')}")
     with futures.ThreadPoolExecutor(CORES) as pool:
         while waiting or running:
-            ready = [recipe for recipe in waiting if all(map(_built, recipe.needs + recipe.probes))]
+            ready = [recipe for recipe in waiting if all(map(_built, recipe.needs))]
             for recipe in ready[: CORES - len(running)]:
                 waiting.remove(recipe)
                 report(f"[{total - len(waiting)}/{total}] {recipe.name}")

@@ -38,7 +38,7 @@ def run(sandbox: Sandbox, parts: list[str]) -> Iterator[Tally]:
 
 def _configuration(source: Path) -> str:
     """The guest's .config, from which the suite learns what to skip."""
-    lines = (RUNTIMES / "recipes/busybox.config").read_text().splitlines()
+    lines = (RUNTIMES / "recipes/busybox/options").read_text().splitlines()
     words = (word.partition("=") for line in lines if not line.startswith("#") for word in line.split())
     chosen = {name: value or "y" for name, _, value in words}
     known = {

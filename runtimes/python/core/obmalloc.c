@@ -67,7 +67,7 @@ void fill_gaps(void)
 	for (int run = 0; run < LONG_RUN;) {
 		char *block = malloc(1);
 		if (!block) return;
-		run = (uintptr_t)block - (uintptr_t)last <= 32 ? run + 1 : 0;
+		run = (uintptr_t)block - (uintptr_t)last <= 4 * sizeof(size_t) ? run + 1 : 0;
 		last = block;
 	}
 }

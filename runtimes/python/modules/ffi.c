@@ -29,7 +29,7 @@ static char load_error[512];
 
 ffi_status ffi_prep_cif(ffi_cif *cif, ffi_abi abi, unsigned count, ffi_type *result, ffi_type **arguments)
 {
-	cif->count = count;
+	*cif = (ffi_cif){count, arguments};
 	return FFI_OK;
 }
 
@@ -40,7 +40,9 @@ void ffi_call(ffi_cif *cif, void *function, void *result, void **arguments)
 		ffi_closure *closure = function;
 		closure->function(closure->cif, result, arguments, closure->data);
 	} else if (cif->count == 2) {
-		*(long *)result = ((long (*)(long, long))function)(*words[0], *words[1]);
+		*(long *)result = ((long (*)(long, int))function)(*words[0], *(int *)words[1]);
+	} else if (cif->count == 3 && cif->arguments[1]->size == sizeof(int)) {
+		*(long *)result = ((long (*)(long, int, long))function)(*words[0], *(int *)words[1], *words[2]);
 	} else if (cif->count == 3) {
 		*(long *)result = ((long (*)(long, long, long))function)(*words[0], *words[1], *words[2]);
 	} else {

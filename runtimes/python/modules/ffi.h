@@ -22,6 +22,7 @@ typedef struct _ffi_type {
 
 typedef struct {
 	unsigned count;
+	ffi_type **arguments;
 } ffi_cif;
 
 typedef struct {
@@ -40,8 +41,8 @@ extern ffi_type ffi_type_void, ffi_type_float, ffi_type_double, ffi_type_longdou
 #define ffi_type_sshort ffi_type_sint16
 #define ffi_type_uint ffi_type_uint32
 #define ffi_type_sint ffi_type_sint32
-#define ffi_type_ulong ffi_type_uint32
-#define ffi_type_slong ffi_type_sint32
+#define ffi_type_ulong ffi_type_uint64
+#define ffi_type_slong ffi_type_sint64
 
 ffi_status ffi_prep_cif(ffi_cif *cif, ffi_abi abi, unsigned count, ffi_type *result, ffi_type **arguments);
 void ffi_call(ffi_cif *cif, void *function, void *result, void **arguments);

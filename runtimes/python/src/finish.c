@@ -3,18 +3,32 @@
  * The linker sends calls of Py_FinalizeEx and Py_Exit here. */
 #include "guest.h"
 
+#include <sys/mman.h>
+
 #include "pycore_interp.h"
 #include "pycore_pylifecycle.h"
 #include "pycore_pystate.h"
 #include "pycore_runtime.h"
 
+#define RESERVE_BYTES (256 << 10)
+
 int __real_Py_FinalizeEx(void);
 
-static void call(PyObject *object, const char *method, const char *occasion)
+static void *reserve;
+
+void reserve_for_finish(void)
+{
+	reserve = mmap(NULL, RESERVE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+/* Returns -1 if the method raises or returns False. */
+static int call(PyObject *object, const char *method, const char *occasion)
 {
 	PyObject *result = PyObject_CallMethod(object, method, NULL);
 	if (!result) PyErr_FormatUnraisable("Exception ignored on %s", occasion);
+	int status = !result || result == Py_False ? -1 : 0;
 	Py_XDECREF(result);
+	return status;
 }
 
 static int flush(PyObject *name)
@@ -46,10 +60,11 @@ int __wrap_Py_FinalizeEx(void)
 	/* From here on a daemon thread ends when it next wants the GIL. */
 	_PyInterpreterState_SetFinalizing(thread->interp, thread);
 	_PyRuntimeState_SetFinalizing(&_PyRuntime, thread);
+	munmap(reserve, RESERVE_BYTES);
 	int status = flush(&_Py_ID(stdout)) | flush(&_Py_ID(stderr));
-	call(snapshot_module, "release_program", "releasing the program's objects");
+	int released = call(snapshot_module, "release_program", "releasing the program's objects");
 	if (!status) status = flush(&_Py_ID(stdout)) | flush(&_Py_ID(stderr));
-	return status;
+	return status | released;
 }
 
 _Noreturn void __wrap_Py_Exit(int code)

@@ -3,6 +3,9 @@
  * resumes one by one. Only returning into C code (a callback's caller, say) is out of reach. */
 #include "guest.h"
 
+#include <pty.h>
+#include <utmp.h>
+
 #include "fumehood.h"
 #include "pycore_ceval.h"
 #include "pycore_code.h"
@@ -12,7 +15,7 @@
 PyObject *__real_PyInit_posix(void);
 void shared_sem_after_fork(void);
 
-static PyCFunction posix_fork;
+static PyCFunction posix_fork, posix_forkpty;
 /* While a thread is in os.fork: the place in its caller's stack where the result belongs. */
 static Py_tss_t result_slot = Py_tss_NEEDS_INIT;
 
@@ -36,16 +39,27 @@ static PyObject *resume(PyThreadState *thread, _PyInterpreterFrame *frame, PyObj
 	return _PyEval_EvalFrameDefault(thread, frame, !result);
 }
 
-static void run_child(void *slot)
+struct child {
+	PyObject **result_slot;
+	/* The two ends of its pseudo-terminal, or -1. */
+	int master, slave;
+};
+
+static void run_child(void *argument)
 {
+	struct child child = *(struct child *)argument;
+	if (child.master >= 0) {
+		close(child.master);
+		if (login_tty(child.slave)) _exit(1);
+	}
 	shared_sem_after_fork();
 	PyOS_AfterFork_Child();
 	PyThreadState *thread = _PyThreadState_GET();
 	_PyInterpreterFrame *frame = thread->current_frame;
-	_PyFrame_SetStackPointer(frame, slot);
+	_PyFrame_SetStackPointer(frame, child.result_slot);
 	frame->return_offset = 1 + INLINE_CACHE_ENTRIES_CALL;
 
-	PyObject *result = PyLong_FromLong(0);
+	PyObject *result = child.master < 0 ? PyLong_FromLong(0) : Py_BuildValue("ii", 0, -1);
 	int finished = 0;
 	for (; frame->owner != FRAME_OWNED_BY_CSTACK; frame = thread->current_frame) {
 		finished = is_main_module(frame);
@@ -64,34 +78,71 @@ static void run_child(void *slot)
 	Py_Exit(failed);
 }
 
-pid_t __wrap_fork(void)
+static pid_t fork_with(int master, int slave)
 {
-	long pid = __shim_fork_into(run_child, PyThread_tss_get(&result_slot));
+	long pid = __shim_fork_into(run_child, &(struct child){PyThread_tss_get(&result_slot), master, slave});
 	if (pid < 0) errno = -pid;
 	return pid < 0 ? -1 : pid;
 }
 
-/* A call from Python code passes a pointer into the caller's own stack, just above the function. */
-static PyObject *fork_from_frame(PyObject *module, PyObject *const *args, Py_ssize_t count)
+pid_t __wrap_fork(void)
 {
-	if (count) return PyErr_Format(PyExc_TypeError, "posix.fork() takes no arguments (%zd given)", count);
+	return fork_with(-1, -1);
+}
+
+pid_t __wrap_forkpty(int *master, char *name, const struct termios *settings, const struct winsize *size)
+{
+	int slave;
+	if (openpty(master, &slave, name, settings, size)) return -1;
+	pid_t pid = fork_with(*master, slave);
+	int error = errno;
+	close(slave);
+	if (pid < 0) close(*master);
+	errno = error;
+	return pid;
+}
+
+/* A call from Python code passes a pointer into the caller's own stack, just above the function. */
+static int note_result_slot(const char *name, PyCFunctionFast callee, PyObject *const *args, Py_ssize_t count)
+{
 	_PyInterpreterFrame *frame = _PyThreadState_GET()->current_frame;
 	PyObject **stack = frame && frame->owner != FRAME_OWNED_BY_CSTACK ? _PyFrame_Stackbase(frame) : NULL;
-	if (!stack || args < stack + 2 || args > stack + _PyFrame_GetCode(frame)->co_stacksize || args[-1] ||
-	    !PyCFunction_Check(args[-2]) || PyCFunction_GET_FUNCTION(args[-2]) != _PyCFunction_CAST(fork_from_frame))
-		return PyErr_Format(PyExc_RuntimeError, "in this sandbox fork must be called directly, as os.fork()");
-	if (PyThread_tss_create(&result_slot) || PyThread_tss_set(&result_slot, (void *)(args - 2))) return PyErr_NoMemory();
-	return posix_fork(module, NULL);
+	if (count)
+		PyErr_Format(PyExc_TypeError, "posix.%s() takes no arguments (%zd given)", name, count);
+	else if (!stack || args < stack + 2 || args > stack + _PyFrame_GetCode(frame)->co_stacksize || args[-1] ||
+		 !PyCFunction_Check(args[-2]) || PyCFunction_GET_FUNCTION(args[-2]) != _PyCFunction_CAST(callee))
+		PyErr_Format(PyExc_RuntimeError, "in this sandbox %s must be called directly, as os.%s()", name, name);
+	else if (PyThread_tss_create(&result_slot) || PyThread_tss_set(&result_slot, (void *)(args - 2)))
+		PyErr_NoMemory();
+	return !PyErr_Occurred();
+}
+
+static PyObject *fork_from_frame(PyObject *module, PyObject *const *args, Py_ssize_t count)
+{
+	return note_result_slot("fork", fork_from_frame, args, count) ? posix_fork(module, NULL) : NULL;
+}
+
+static PyObject *forkpty_from_frame(PyObject *module, PyObject *const *args, Py_ssize_t count)
+{
+	return note_result_slot("forkpty", forkpty_from_frame, args, count) ? posix_forkpty(module, NULL) : NULL;
+}
+
+/* Returns the function that the method had. */
+static PyCFunction replace(PyMethodDef *method, const char *name, PyCFunctionFast replacement)
+{
+	while (strcmp(method->ml_name, name)) method++;
+	PyCFunction original = method->ml_meth;
+	method->ml_meth = _PyCFunction_CAST(replacement);
+	method->ml_flags = METH_FASTCALL;
+	return original;
 }
 
 PyObject *__wrap_PyInit_posix(void)
 {
 	PyModuleDef *definition = (PyModuleDef *)__real_PyInit_posix();
-	for (PyMethodDef *method = definition->m_methods; !posix_fork && method->ml_name; method++) {
-		if (strcmp(method->ml_name, "fork")) continue;
-		posix_fork = method->ml_meth;
-		method->ml_meth = _PyCFunction_CAST(fork_from_frame);
-		method->ml_flags = METH_FASTCALL;
+	if (!posix_fork) {
+		posix_fork = replace(definition->m_methods, "fork", fork_from_frame);
+		posix_forkpty = replace(definition->m_methods, "forkpty", forkpty_from_frame);
 	}
 	return (PyObject *)definition;
 }

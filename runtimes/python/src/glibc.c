@@ -9,7 +9,7 @@
 #include "pycore_interp.h"
 #include "pycore_pystate.h"
 
-/* As large as the first thread's, in recipes/python.sh. */
+/* As large as the first thread's, in recipes/python/build.sh. */
 #define DEEP_STACK (8 << 20)
 
 char *__real_setlocale(int category, const char *name);

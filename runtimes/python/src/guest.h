@@ -10,16 +10,16 @@ extern PyObject *snapshot_module;
 
 _Noreturn void make_snapshot(void);
 
+/* Set aside the memory that the end of a process needs, however little the program has left. */
+void reserve_for_finish(void);
+
 /* Serve the blocks of a stateful session. */
 _Noreturn void run_notebook(void);
 
 /* Adapt the snapshot to this process. Returns 0 if it cannot honour the options or the environment. */
 int resume_snapshot(int argc, char **argv);
 
-Py_hash_t wide_tuple_hash(PyObject *tuple);
-
 /* In ../core. */
-void use_wide_sum(void);
 void fill_gaps(void);
 
 PyObject *PyInit__fumehood_native(void);

@@ -7,13 +7,6 @@
 /* The same program, which the kernel starts without its snapshot. */
 #define COLD_PYTHON "/usr/libexec/python-cold"
 
-/* A shared Array or SharedMemory must be right at any size, however slow that is. */
-static PyObject *init_multiprocessing(void)
-{
-	__shim_small_mapping = SIZE_MAX;
-	return PyInit__multiprocessing();
-}
-
 int main(int argc, char **argv)
 {
 	int is_notebook = argc == 2 && !strcmp(argv[1], "--fumehood-notebook");
@@ -25,12 +18,10 @@ int main(int argc, char **argv)
 		return 126;
 	}
 	__shim_thread_word = &_Py_tss_tstate;
-	PyTuple_Type.tp_hash = wide_tuple_hash;
-	use_wide_sum();
 	PyImport_AppendInittab("_fumehood_native", PyInit__fumehood_native);
 	PyImport_AppendInittab("_fumehood_kdf", PyInit__fumehood_kdf);
 	PyImport_AppendInittab("_ctypes", PyInit__ctypes);
-	PyImport_AppendInittab("_multiprocessing", init_multiprocessing);
+	PyImport_AppendInittab("_multiprocessing", PyInit__multiprocessing);
 	PyImport_AppendInittab("_posixsubprocess", PyInit__posixsubprocess);
 	if (argc == 2 && !strcmp(argv[1], "--fumehood-snapshot")) make_snapshot();
 	if (is_notebook) run_notebook();

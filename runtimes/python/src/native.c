@@ -3,9 +3,6 @@
 
 #include "pycore_object.h"
 
-/* A range holds its start, stop, step and length, in that order. */
-#define RANGE_LENGTH 3
-
 /* Stands in for importlib's _find_and_load; being C, it adds no line to a failed import's traceback. */
 static PyObject *find_and_load(PyObject *parts, PyObject *const *args, Py_ssize_t count)
 {
@@ -37,12 +34,34 @@ static PyObject *make_immortal(PyObject *module, PyObject *object)
 	Py_RETURN_NONE;
 }
 
-/* len(), also of a range with more items than 31 bits can count. */
-static PyObject *length(PyObject *module, PyObject *object)
+static int has_base_in(PyTypeObject *type, PyObject *classes)
 {
-	if (PyRange_Check(object)) return Py_NewRef(((PyObject **)(object + 1))[RANGE_LENGTH]);
-	Py_ssize_t count = PyObject_Size(object);
-	return count < 0 ? NULL : PyLong_FromSsize_t(count);
+	for (; type; type = type->tp_base)
+		for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(classes); i++)
+			if (PyTuple_GET_ITEM(classes, i) == (PyObject *)type) return 1;
+	return 0;
+}
+
+/* The program's objects whose class is or derives from one of `classes`. Unlike gc.get_objects(), this needs no
+ * memory for all the others. */
+static PyObject *instances_of(PyObject *module, PyObject *classes)
+{
+	if (!PyTuple_Check(classes)) return PyErr_Format(PyExc_TypeError, "expected a tuple of classes");
+	PyObject *found = PyList_New(0);
+	for (int age = NUM_GENERATIONS - 1; found && age >= 0; age--) {
+		PyGC_Head *head = &_PyInterpreterState_GET()->gc.generations[age].head;
+		for (PyGC_Head *link = _PyGCHead_NEXT(head); found && link != head; link = _PyGCHead_NEXT(link)) {
+			PyObject *object = _Py_FROM_GC(link);
+			if (has_base_in(Py_TYPE(object), classes) && PyList_Append(found, object)) Py_CLEAR(found);
+		}
+	}
+	return found;
+}
+
+static PyObject *has_old_objects(PyObject *module, PyObject *unused)
+{
+	PyGC_Head *head = &_PyInterpreterState_GET()->gc.generations[NUM_GENERATIONS - 1].head;
+	return PyBool_FromLong(_PyGCHead_NEXT(head) != head);
 }
 
 /* A call about a host tool. Other threads and signal handlers run while it waits. */
@@ -64,7 +83,8 @@ static PyObject *call_host(PyObject *module, PyObject *args)
 static PyMethodDef methods[] = {
 	{"call_host", call_host, METH_VARARGS},
 	{"revealing_importer", revealing_importer, METH_VARARGS},
-	{"length", length, METH_O},
+	{"instances_of", instances_of, METH_O},
+	{"has_old_objects", has_old_objects, METH_NOARGS},
 	{"make_immortal", make_immortal, METH_O},
 	{NULL},
 };

@@ -33,6 +33,7 @@ void make_snapshot(void)
 	check(resume = PyObject_GetAttrString(snapshot_module, "resume"));
 	check(environment = PyObject_GetAttrString(snapshot_module, "environ"));
 	check(PyObject_CallMethod(snapshot_module, "prepare", NULL));
+	reserve_for_finish();
 	fill_gaps();
 	__host_call(HOST_SNAPSHOT, 0, 0, 0, 0, 0, 0);
 	_exit(1);
@@ -93,13 +94,18 @@ static void install_signals(void)
 	signal(SIGXFSZ, SIG_IGN);
 }
 
-/* The snapshot's ready-made streams know that they are open and cannot seek. */
-static int has_plain_streams(void)
+/* The snapshot's ready-made streams are plain: they know that they are open and cannot seek. */
+enum streams { PLAIN, UNUSUAL, TERMINAL };
+
+static enum streams kind_of_streams(void)
 {
+	enum streams kind = PLAIN;
 	struct stat status;
-	for (int fd = 0; fd < 3; fd++)
-		if (fstat(fd, &status) || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) return 0;
-	return 1;
+	for (int fd = 0; fd < 3; fd++) {
+		if (fstat(fd, &status) || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) kind = UNUSUAL;
+		else if (S_ISCHR(status.st_mode) && isatty(fd)) return TERMINAL;
+	}
+	return kind;
 }
 
 static void set_script(PyConfig *config, const char *path)
@@ -125,6 +131,8 @@ int resume_snapshot(int argc, char **argv)
 	int has_operand = (!strcmp(what, "-c") || !strcmp(what, "-m")) && first + 1 < argc;
 	if (what[0] == '-' && what[1] && !has_operand) return 0;
 	if (first < argc && !what[0]) return 0;
+	enum streams streams = kind_of_streams();
+	if (streams == TERMINAL) return 0;
 
 	PyConfig *config = &_PyInterpreterState_GET()->config;
 	config->buffered_stdio = !unbuffered;
@@ -144,6 +152,6 @@ int resume_snapshot(int argc, char **argv)
 	install_signals();
 	int rest = first < argc ? first + 1 + has_operand : argc;
 	check(PyObject_CallFunction(resume, "NNNii", list_of(argc, argv), list_of(1, &what),
-				    list_of(argc - rest, argv + rest), unbuffered, has_plain_streams()));
+				    list_of(argc - rest, argv + rest), unbuffered, streams == PLAIN));
 	return 1;
 }

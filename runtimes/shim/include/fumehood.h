@@ -1,5 +1,5 @@
 /* What a guest program may ask of the host beyond Linux's system calls. The host's side of this
- * file is src/backend/wasm/kernel/abi.rs. */
+ * file is the kernel's table of system calls. */
 #ifndef FUMEHOOD_H
 #define FUMEHOOD_H
 
@@ -10,14 +10,25 @@ enum {
 	HOST_START_THREAD,       /* (stack, tid out, thread pointer, tid to clear, two words to swap) */
 	HOST_SNAPSHOT,           /* (): keep this memory as the start of later processes */
 	HOST_RESOLVE,            /* (name): the program wants a host name's address */
+
+	HOST_START_STRINGS = 1030, /* (buffer, size, two counts out): the bytes that arguments and environment need */
+	HOST_MAP_SHARED,           /* (address, length, fd or -1, offset, writable) */
+	HOST_UNMAP_SHARED,         /* (address, length): the pages are this process's own again */
+	HOST_SYNC_SHARED,          /* (address, length) */
 };
 
 /* Reasons for the host to call fumehood_enter. */
 enum { ENTER_FORKED, ENTER_THREAD, ENTER_SIGNAL };
 
-/* The result is in the low half; the high half is set when a signal awaits its handler. */
+/* Returns the result shifted left by one. The lowest bit is set when a signal awaits its handler. */
 __attribute__((import_module("fumehood"), import_name("syscall")))
-long long __host_call(long n, long a, long b, long c, long d, long e, long f);
+long __host_reply(long n, long a, long b, long c, long d, long e, long f);
+
+/* A call that runs no signal handler. Returns its result, or a negative errno. */
+static inline __attribute__((always_inline)) long __host_call(long n, long a, long b, long c, long d, long e, long f)
+{
+	return __host_reply(n, a, b, c, d, e, f) >> 1;
+}
 
 /* Start a child that borrows this thread. Returns its pid, or a negative errno. */
 long __shim_begin_child(void);
@@ -29,9 +40,6 @@ void __shim_child_exit(int code);
 /* fork for a plain program, whose calls cannot be copied: the child has the caller's memory, but starts
  * in `function`, which must not return. Returns the child's pid, or a negative errno. */
 long __shim_fork_into(void (*function)(void *), void *argument);
-
-/* The largest shared mapping that is kept in step with its file, at a cost to every system call. */
-extern unsigned long __shim_small_mapping;
 
 /* Thread-local variables are plain globals here. A program may name one for the host to swap. */
 extern void *__shim_thread_word;

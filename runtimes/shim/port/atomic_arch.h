@@ -8,6 +8,14 @@ static inline __attribute__((always_inline)) int a_cas(volatile int *word, int e
 	return old;
 }
 
+#define a_cas_p a_cas_p
+static inline __attribute__((always_inline)) void *a_cas_p(volatile void *word, void *expected, void *value)
+{
+	void *old = *(void *volatile *)word;
+	if (old == expected) *(void *volatile *)word = value;
+	return old;
+}
+
 #define a_barrier a_barrier
 static inline __attribute__((always_inline)) void a_barrier(void)
 {

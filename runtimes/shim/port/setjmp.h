@@ -6,7 +6,7 @@ typedef struct __jmp_buf_tag {
 	void *__frame;
 	unsigned __label;
 	int __restores_mask;
-	unsigned long __mask[2];
+	unsigned long __mask[1];
 } jmp_buf[1], sigjmp_buf[1];
 
 int setjmp(jmp_buf) __attribute__((returns_twice));

@@ -1,12 +1,12 @@
-/* How musl makes a system call. Most go to the host; the rest are served in the shim or by WASI. */
+/* How musl makes a system call. Most go to the host; the rest are served in the shim. */
 
-#define __SYSCALL_LL_E(x) (long)(x), (long)((long long)(x) >> 32)
-#define __SYSCALL_LL_O(x) __SYSCALL_LL_E((x))
+#define __SYSCALL_LL_E(x) (x)
+#define __SYSCALL_LL_O(x) (x)
 #define IPC_64 0
 
 long __shim_syscall(long n, long a, long b, long c, long d, long e, long f);
 long __shim_futex(long address, long op, long value, long timeout, long other);
-long __shim_mmap(long address, long length, long protection, long flags, long fd, long page);
+long __shim_mmap(long address, long length, long protection, long flags, long fd, long offset);
 long __shim_munmap(long address, long length);
 long __shim_mremap(long address, long length, long new_length, long flags);
 long __shim_clock_gettime(long clock, long time);
@@ -19,11 +19,11 @@ static inline __attribute__((always_inline)) long __syscall6(long n, long a, lon
 	case SYS_brk:
 	case SYS_madvise:
 	case SYS_mprotect: return 0;
-	case SYS_mmap2: return __shim_mmap(a, b, c, d, e, f);
+	case SYS_mmap: return __shim_mmap(a, b, c, d, e, f);
 	case SYS_munmap: return __shim_munmap(a, b);
 	case SYS_mremap: return __shim_mremap(a, b, c, d);
-	case SYS_futex_time64: return __shim_futex(a, b, c, d, e);
-	case SYS_clock_gettime64: return __shim_clock_gettime(a, b);
+	case SYS_futex: return __shim_futex(a, b, c, d, e);
+	case SYS_clock_gettime: return __shim_clock_gettime(a, b);
 	default: return __shim_syscall(n, a, b, c, d, e, f);
 	}
 }

@@ -1,158 +1,134 @@
-/* Mapped files. Linear memory cannot share pages with a file, so a mapping is a copy. A small shared
- * one trades changes with its file around system calls, which is enough for processes that take a
- * lock or use a pipe in between, as SQLite's WAL index does. A large one is written back at msync,
- * munmap and exit. */
+/* Mapped files and shared memory. A private mapping is a copy of its file. For a shared one the host puts real
+ * shared pages in the place of ours, until we ask for ours back. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "libc.h"
 #include "lock.h"
 #include "shim.h"
 
-/* Out of the way of descriptors that programs choose by number. */
-#define FIRST_PRIVATE_FD 900
-
-struct mapping {
-	struct mapping *next;
-	char *address;
-	size_t length, in_file;
-	long long offset;
-	int fd, writable;
-	/* What the file held at the last trade; empty for a large mapping. */
-	size_t seen_length;
-	char seen[];
-};
-
-size_t __shim_small_mapping = 1 << 20;
-struct mapping *__shim_mappings;
+static struct shared {
+	struct shared *next;
+	uintptr_t address;
+	/* What the host has mapped, and the part of it that the program has not given up with mremap. */
+	size_t mapped, length;
+	off_t offset;
+	int writable, has_file;
+	struct stat file;
+} *all_shared;
 static volatile int lock[1];
 
-static long read_at(int fd, char *to, size_t length, long long offset)
+long __shim_map_private(uintptr_t address, size_t length, int fd, off_t offset)
 {
-	return host(SYS_pread64, fd, to, length, offset, offset >> 32);
-}
-
-static void write_back(struct mapping *map, size_t start, size_t end)
-{
-	long long offset = map->offset + start;
-	host(SYS_pwrite64, map->fd, map->address + start, end - start, offset, offset >> 32);
-}
-
-static void store(struct mapping *map)
-{
-	if (!map->writable) return;
-	if (!map->seen_length) return write_back(map, 0, map->in_file);
-	if (!memcmp(map->address, map->seen, map->in_file)) return;
-	for (size_t start = 0, end; start < map->in_file; start = end + 1) {
-		for (end = start; end < map->in_file && map->address[end] != map->seen[end]; end++)
-			map->seen[end] = map->address[end];
-		if (end > start) write_back(map, start, end);
+	long mode = host(SYS_fcntl, fd, F_GETFL);
+	if (mode < 0) return mode;
+	if ((mode & O_ACCMODE) == O_WRONLY) return -EACCES;
+	for (size_t done = 0; done < length;) {
+		long count = host(SYS_pread64, fd, address + done, length - done, offset + done);
+		if (count <= 0) return count ? -ENODEV : 0;
+		done += count;
 	}
+	return 0;
 }
 
-static void load(struct mapping *map)
+/* musl would map time zones and message catalogues as shared, for which a copy is cheaper. */
+const unsigned char *__map_file(const char *path, size_t *size)
 {
-	/* Another thread may have written while this one was in the host. */
-	store(map);
-	long count = read_at(map->fd, map->seen, map->length, map->offset);
-	if (count < 0) return;
-	map->in_file = count;
-	memcpy(map->address, map->seen, count);
+	struct stat status;
+	long fd = host(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (fd < 0) return NULL;
+	long start = host(SYS_fstat, fd, &status) ?: __shim_mmap(0, *size = status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	host(SYS_close, fd);
+	return start < 0 ? NULL : (void *)start;
 }
 
-static long track(char *address, size_t length, int writable, int fd, long long offset, size_t in_file)
+long __shim_map_shared(uintptr_t address, size_t length, int fd, off_t offset, int writable)
 {
-	size_t seen_length = length <= __shim_small_mapping ? length : 0;
-	long start = __shim_mmap(0, sizeof(struct mapping) + seen_length, 0, MAP_ANONYMOUS, -1, 0);
-	if (start < 0) return start;
-	struct mapping *map = (struct mapping *)start;
-	*map = (struct mapping){NULL, address, length, in_file, offset, fd, writable, seen_length};
-	memcpy(map->seen, address, seen_length);
+	/* Not from malloc, which calls mmap. */
+	struct shared *map = (struct shared *)__shim_allocate_pages(sizeof *map);
+	if ((long)map < 0) return (long)map;
+	*map = (struct shared){NULL, address, pages_in(length) * PAGE, length, offset, !!writable, fd != -1};
+	long error = map->has_file ? host(SYS_fstat, fd, &map->file) : 0;
+	if (!error) error = host(HOST_MAP_SHARED, address, map->mapped, fd, offset, map->writable);
+	if (error) {
+		__shim_free_pages((uintptr_t)map, sizeof *map);
+		return error;
+	}
 	LOCK(lock);
-	map->next = __shim_mappings;
-	__shim_mappings = map;
+	map->next = all_shared;
+	all_shared = map;
 	UNLOCK(lock);
 	return 0;
 }
 
-long __shim_map_file(char *address, size_t length, int shared, int writable, int fd, long long offset)
+static struct shared *overlapping(uintptr_t address, size_t length)
 {
-	long mode = host(SYS_fcntl64, fd, F_GETFL);
-	if (mode < 0) return mode;
-	if ((mode & O_ACCMODE) == O_WRONLY || (shared && writable && (mode & O_ACCMODE) != O_RDWR)) return -EACCES;
-	long in_file = read_at(fd, address, length, offset);
-	if (in_file < 0) return -ENODEV;
-	/* Root's files are the read-only image. */
-	struct statx status;
-	if (!shared || (!host(SYS_statx, fd, "", AT_EMPTY_PATH, STATX_UID, &status) && !status.stx_uid)) return 0;
-	long kept = host(SYS_fcntl64, fd, F_DUPFD_CLOEXEC, FIRST_PRIVATE_FD);
-	if (kept < 0) return kept;
-	long error = track(address, length, writable, kept, offset, in_file);
-	if (error) host(SYS_close, kept);
-	return error;
-}
-
-static struct mapping *take(char *address, size_t length)
-{
+	if (!all_shared) return NULL;
 	LOCK(lock);
-	struct mapping **link = &__shim_mappings;
-	while (*link && ((*link)->address < address || (*link)->address >= address + length)) link = &(*link)->next;
-	struct mapping *map = *link;
-	if (map) *link = map->next;
+	struct shared *map = all_shared;
+	while (map && (map->address >= address + length || map->address + map->mapped <= address)) map = map->next;
 	UNLOCK(lock);
 	return map;
 }
 
-static void discard(struct mapping *map)
+int __shim_is_shared(uintptr_t address, size_t length)
 {
-	__shim_munmap((long)map, sizeof *map + map->seen_length);
+	return overlapping(address, length) != NULL;
 }
 
-void __shim_unmap_file(char *address, size_t length)
+/* A shared mapping goes whole or not at all. */
+long __shim_unmap_shared(uintptr_t address, size_t length)
 {
-	for (struct mapping *map; (map = take(address, length)); discard(map)) {
-		store(map);
-		host(SYS_close, map->fd);
+	struct shared *map = overlapping(address, length);
+	if (map->address != address || pages_in(map->length) != pages_in(length)) return -EINVAL;
+	long error = host(HOST_UNMAP_SHARED, address, map->mapped);
+	if (error) return error;
+	LOCK(lock);
+	struct shared **link = &all_shared;
+	while (*link != map) link = &(*link)->next;
+	*link = map->next;
+	UNLOCK(lock);
+	__shim_free_pages(address, map->mapped);
+	__shim_free_pages((uintptr_t)map, sizeof *map);
+	return 0;
+}
+
+/* A mapping holds no descriptor, so it grows only while the program has its file open, as it must to lengthen it. */
+static long map_again(const struct shared *map, size_t length)
+{
+	struct rlimit descriptors;
+	long result = -ENOMEM;
+	if (!map->has_file || host(SYS_prlimit64, 0, RLIMIT_NOFILE, 0, &descriptors)) return result;
+	for (rlim_t fd = 0; result < 0 && fd < descriptors.rlim_cur; fd++) {
+		struct stat file;
+		if (!host(SYS_fstat, fd, &file) && file.st_dev == map->file.st_dev && file.st_ino == map->file.st_ino)
+			result = __shim_mmap(0, length, map->writable ? PROT_WRITE : PROT_READ, MAP_SHARED, fd, map->offset);
 	}
+	return result;
 }
 
-void __shim_move_mapping(char *from, char *to, size_t length)
+long __shim_resize_shared(uintptr_t address, size_t length, int may_move)
 {
-	struct mapping *map = take(from, 1);
-	if (!map) return;
-	if (map->in_file > length) map->in_file = length;
-	map->address = to;
-	store(map);
-	long in_file = read_at(map->fd, to, length, map->offset);
-	track(to, length, map->writable, map->fd, map->offset, in_file < 0 ? 0 : in_file);
-	discard(map);
+	struct shared *map = overlapping(address, 1);
+	if (!map || map->address != address) return -EINVAL;
+	if (!map->has_file && length <= map->mapped) {
+		map->length = length;
+		return address;
+	}
+	long moved = may_move ? map_again(map, length) : -ENOMEM;
+	if (moved < 0) return moved;
+	long error = __shim_unmap_shared(address, map->length);
+	if (error) __shim_unmap_shared(moved, length);
+	return error ? error : moved;
 }
 
-/* Calls that no program uses to wait for, or to notify, another. */
-static int is_private(long n)
+int msync(void *start, size_t length, int flags)
 {
-	return __shim_borrowers || n == SYS_pread64 || n == SYS_pwrite64 || n == SYS_statx || n == SYS__llseek ||
-	       n == SYS_rt_sigprocmask;
-}
-
-void __shim_store_mappings(long n)
-{
-	if (is_private(n)) return;
-	LOCK(lock);
-	for (struct mapping *map = __shim_mappings; map; map = map->next)
-		if (map->seen_length || n == SYS_msync || n == SYS_exit_group || n == SYS_execve) store(map);
-	UNLOCK(lock);
-}
-
-void __shim_load_mappings(long n)
-{
-	if (is_private(n)) return;
-	LOCK(lock);
-	for (struct mapping *map = __shim_mappings; map; map = map->next)
-		if (map->seen_length) load(map);
-	UNLOCK(lock);
+	uintptr_t address = (uintptr_t)start;
+	if (address % PAGE || (flags & MS_SYNC && flags & MS_ASYNC)) return __syscall_ret(-EINVAL);
+	return overlapping(address, length) ? __syscall_ret(host(HOST_SYNC_SHARED, address, length)) : 0;
 }

@@ -8,131 +8,127 @@
 #include "lock.h"
 #include "shim.h"
 
-/* Addresses stay below 2 GiB, since C code takes a larger one for a negative number. */
-#define MAX_PAGES 32768UL
+/* The host gives a process at most 2 GiB. */
+#define MAX_PAGES ((2UL << 30) / PAGE)
+#define WASM_PAGE 65536UL
 
-static uint8_t free_pages[MAX_PAGES / 8];
-static size_t free_count;
+/* The linker's: the end of the program's stack and data. */
+extern char __heap_base;
+
+/* A bit for each page that was used and freed. No page from `fresh` on was ever used, so those are still zero. */
+static uint64_t freed[MAX_PAGES / 64];
+static size_t freed_count, fresh;
 static volatile int lock[1];
 
-static size_t pages_in(size_t bytes)
+static int is_freed(size_t page)
 {
-	return bytes / WASM_PAGE + (bytes % WASM_PAGE != 0);
-}
-
-static int is_free(size_t page)
-{
-	return free_pages[page / 8] >> page % 8 & 1;
+	return freed[page / 64] >> page % 64 & 1;
 }
 
 static void release(size_t first, size_t count)
 {
 	for (size_t page = first; page < first + count; page++) {
-		free_count += !is_free(page);
-		free_pages[page / 8] |= 1 << page % 8;
+		freed_count += !is_freed(page);
+		freed[page / 64] |= 1UL << page % 64;
 	}
+}
+
+static int grow_to(size_t bytes)
+{
+	size_t size = __builtin_wasm_memory_size(0), wanted = (bytes + WASM_PAGE - 1) / WASM_PAGE;
+	/* The instruction has 32 bits once it is lowered. */
+	return wanted <= size || (int)__builtin_wasm_memory_grow(0, wanted - size) != -1;
 }
 
 /* Take exactly these pages, growing the memory if they reach past its end. */
 static int claim(size_t first, size_t count)
 {
-	size_t size = __builtin_wasm_memory_size(0), end = first + count;
-	size_t reused_end = end < size ? end : size;
+	size_t end = first + count, reused_end = end < fresh ? end : fresh;
 	if (end > MAX_PAGES) return 0;
 	for (size_t page = first; page < reused_end; page++)
-		if (!is_free(page)) return 0;
-	if (end > size && __builtin_wasm_memory_grow(0, end - size) == (size_t)-1) return 0;
-	for (size_t page = first; page < reused_end; page++) {
-		free_pages[page / 8] &= ~(1 << page % 8);
-		free_count--;
-		memset((void *)(page * WASM_PAGE), 0, WASM_PAGE);
+		if (!is_freed(page)) return 0;
+	if (!grow_to(end * PAGE)) return 0;
+	for (size_t page = first; page < reused_end; page++) freed[page / 64] &= ~(1UL << page % 64);
+	if (first < reused_end) {
+		freed_count -= reused_end - first;
+		memset((void *)(first * PAGE), 0, (reused_end - first) * PAGE);
 	}
+	if (end > fresh) fresh = end;
 	return 1;
 }
 
-/* The first run of free pages that is long enough, or else the one at the memory's end. */
+/* The first run of freed pages that is long enough, or else the one that leads into the fresh ones. */
 static size_t find(size_t count)
 {
-	size_t size = __builtin_wasm_memory_size(0), run = 0;
-	if (!free_count) return size;
-	for (size_t page = 0; page < size; page++) {
-		run = is_free(page) ? run + 1 : 0;
-		if (run == count) return page + 1 - run;
+	size_t run = 0;
+	for (size_t page = 0; freed_count && page < fresh;) {
+		/* Passes all the pages of a word that are like this one. */
+		uint64_t rest = freed[page / 64] >> page % 64, unlike = rest & 1 ? ~rest : rest;
+		size_t alike = unlike ? __builtin_ctzl(unlike) : 64 - page % 64;
+		run = rest & 1 ? run + alike : 0;
+		page += alike;
+		if (run >= count) return page - run;
 	}
-	return size - run;
+	return fresh - run;
 }
 
-static long allocate(size_t bytes)
+long __shim_allocate_pages(size_t bytes)
 {
 	LOCK(lock);
+	if (!fresh) fresh = pages_in((size_t)&__heap_base);
 	size_t first = find(pages_in(bytes));
 	int claimed = claim(first, pages_in(bytes));
 	UNLOCK(lock);
-	return claimed ? (long)(first * WASM_PAGE) : -ENOMEM;
+	return claimed ? (long)(first * PAGE) : -ENOMEM;
 }
 
-long __shim_mmap(long address, long length, long protection, long flags, long fd, long page)
+void __shim_free_pages(uintptr_t address, size_t bytes)
+{
+	LOCK(lock);
+	release(address / PAGE, pages_in(bytes));
+	UNLOCK(lock);
+}
+
+static int is_allocated(uintptr_t address, size_t bytes)
+{
+	return address % PAGE == 0 && address >= (uintptr_t)&__heap_base && address / PAGE + pages_in(bytes) <= fresh;
+}
+
+long __shim_mmap(long address, long length, long protection, long flags, long fd, long offset)
 {
 	(void)address;
 	if (!length || flags & MAP_FIXED) return -EINVAL;
-	long start = allocate(length);
-	if (start < 0 || flags & MAP_ANONYMOUS) return start;
-	long error = __shim_map_file((char *)start, length, flags & MAP_SHARED, protection & PROT_WRITE, fd, page * 4096LL);
-	if (error) __shim_munmap(start, length);
+	long start = __shim_allocate_pages(length), error = 0;
+	if (start < 0) return start;
+	if (flags & MAP_SHARED)
+		error = __shim_map_shared(start, length, flags & MAP_ANONYMOUS ? -1 : fd, offset, protection & PROT_WRITE);
+	else if (!(flags & MAP_ANONYMOUS))
+		error = __shim_map_private(start, length, fd, offset);
+	if (error) __shim_free_pages(start, length);
 	return error ? error : start;
 }
 
 long __shim_munmap(long address, long length)
 {
-	size_t first = (size_t)address / WASM_PAGE, count = pages_in(length);
-	if (address % WASM_PAGE || first + count > __builtin_wasm_memory_size(0)) return -EINVAL;
-	if (__shim_mappings) __shim_unmap_file((char *)address, length);
-	LOCK(lock);
-	release(first, count);
-	UNLOCK(lock);
+	if (!length || !is_allocated(address, length)) return -EINVAL;
+	if (__shim_is_shared(address, length)) return __shim_unmap_shared(address, length);
+	__shim_free_pages(address, length);
 	return 0;
 }
 
 long __shim_mremap(long address, long length, long new_length, long flags)
 {
-	size_t first = (size_t)address / WASM_PAGE, count = pages_in(length), new_count = pages_in(new_length);
-	if (address % WASM_PAGE || !new_count) return -EINVAL;
-	long moved = address;
+	size_t first = address / PAGE, count = pages_in(length), new_count = pages_in(new_length);
+	if (!new_count || !is_allocated(address, length)) return -EINVAL;
+	if (__shim_is_shared(address, length)) return __shim_resize_shared(address, new_length, flags & MREMAP_MAYMOVE);
 	LOCK(lock);
 	if (new_count < count) release(first + new_count, count - new_count);
 	int in_place = new_count <= count || claim(first + count, new_count - count);
 	UNLOCK(lock);
-	if (!in_place) {
-		moved = flags & MREMAP_MAYMOVE ? allocate(new_length) : -ENOMEM;
-		if (moved < 0) return moved;
-		memcpy((void *)moved, (void *)address, length);
-	}
-	if (__shim_mappings) __shim_move_mapping((char *)address, (char *)moved, new_length);
-	if (!in_place) __shim_munmap(address, length);
+	if (in_place) return address;
+	long moved = flags & MREMAP_MAYMOVE ? __shim_allocate_pages(new_length) : -ENOMEM;
+	if (moved < 0) return moved;
+	memcpy((void *)moved, (void *)address, length);
+	__shim_free_pages(address, length);
 	return moved;
-}
-
-/* musl's byte loops are many times slower than WebAssembly's own instructions. */
-void *memcpy(void *restrict to, const void *restrict from, size_t length)
-{
-	return __builtin_memcpy(to, from, length);
-}
-
-void *memmove(void *to, const void *from, size_t length)
-{
-	return __builtin_memmove(to, from, length);
-}
-
-void *memset(void *to, int byte, size_t length)
-{
-	return __builtin_memset(to, byte, length);
-}
-
-int memcmp(const void *first, const void *second, size_t length)
-{
-	typedef uint64_t __attribute__((may_alias, aligned(1))) word;
-	const unsigned char *a = first, *b = second;
-	for (; length >= sizeof(word) && *(word *)a == *(word *)b; length -= sizeof(word)) a += sizeof(word), b += sizeof(word);
-	for (; length && *a == *b; length--) a++, b++;
-	return length ? *a - *b : 0;
 }

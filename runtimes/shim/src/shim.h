@@ -4,19 +4,20 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "fumehood.h"
 #include "syscall.h"
 
-#define WASM_PAGE 65536UL
-#define WASI(name) __attribute__((import_module("wasi_snapshot_preview1"), import_name(#name)))
+/* Linux's page size, which is what programs are told. */
+#define PAGE 4096UL
 #define EXPORT(name) __attribute__((export_name(#name)))
 #define INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 /* LLVM's lowering of setjmp deletes the definitions of its helpers from a file that does not call them. */
 #define KEPT __attribute__((used))
 
-__asm__(".globaltype __stack_pointer, i32");
+__asm__(".globaltype __stack_pointer, i64");
 
 INLINE uintptr_t stack_pointer(void)
 {
@@ -33,7 +34,7 @@ INLINE void set_stack_pointer(uintptr_t pointer)
 /* A system call that runs no signal handler. */
 #define host(...) host_(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define host_(n, a, b, c, d, e, f, ...) \
-	((long)__host_call(n, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)))
+	__host_call(n, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
 /* start.c */
 void __shim_run_program(void);
@@ -45,15 +46,20 @@ int __shim_run_handlers(void);
 /* threads.c */
 void __shim_run_thread(uintptr_t stack);
 
-/* spawn.c: how many children are borrowing this process. */
-extern int __shim_borrowers;
+/* memory.c: zeroed pages, or a negative errno. */
+long __shim_allocate_pages(size_t bytes);
+void __shim_free_pages(uintptr_t address, size_t bytes);
 
-/* mappings.c */
-extern struct mapping *__shim_mappings;
-long __shim_map_file(char *address, size_t length, int shared, int writable, int fd, long long offset);
-void __shim_unmap_file(char *address, size_t length);
-void __shim_move_mapping(char *from, char *to, size_t length);
-void __shim_store_mappings(long n);
-void __shim_load_mappings(long n);
+INLINE size_t pages_in(size_t bytes)
+{
+	return bytes / PAGE + (bytes % PAGE != 0);
+}
+
+/* mappings.c: each returns what its system call would. */
+long __shim_map_private(uintptr_t address, size_t length, int fd, off_t offset);
+long __shim_map_shared(uintptr_t address, size_t length, int fd, off_t offset, int writable);
+long __shim_unmap_shared(uintptr_t address, size_t length);
+long __shim_resize_shared(uintptr_t address, size_t length, int may_move);
+int __shim_is_shared(uintptr_t address, size_t length);
 
 #endif

@@ -13,27 +13,19 @@
 #include "ksigaction.h"
 #include "shim.h"
 
-int __shim_borrowers;
-
 long __shim_begin_child(void)
 {
-	if (__shim_mappings) __shim_store_mappings(HOST_BEGIN_CHILD);
-	long pid = host(HOST_BEGIN_CHILD);
-	__shim_borrowers += pid > 0;
-	return pid;
+	return host(HOST_BEGIN_CHILD);
 }
 
 long __shim_child_exec(const char *path, char *const argv[], char *const envp[])
 {
-	long error = host(SYS_execve, path, argv, envp);
-	__shim_borrowers -= !error;
-	return error;
+	return host(SYS_execve, path, argv, envp);
 }
 
 void __shim_child_exit(int code)
 {
 	host(SYS_exit_group, code);
-	__shim_borrowers--;
 }
 
 static long apply_attributes(const posix_spawnattr_t *attributes)
@@ -55,7 +47,7 @@ static long apply_action(const struct fdop *action)
 		host(SYS_close, action->fd);
 		return 0;
 	case FDOP_DUP2:
-		if (action->srcfd == action->fd) return host(SYS_fcntl64, action->fd, F_SETFD, 0);
+		if (action->srcfd == action->fd) return host(SYS_fcntl, action->fd, F_SETFD, 0);
 		return host(SYS_dup3, action->srcfd, action->fd, 0);
 	case FDOP_OPEN: {
 		long fd = host(SYS_openat, AT_FDCWD, action->path, action->oflag, action->mode);

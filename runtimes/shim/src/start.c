@@ -5,17 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "libc.h"
 #include "pthread_impl.h"
 #include "shim.h"
-
-WASI(args_sizes_get) int wasi_args_sizes(size_t *count, size_t *bytes);
-WASI(args_get) int wasi_args(char **pointers, char *text);
-WASI(environ_sizes_get) int wasi_environ_sizes(size_t *count, size_t *bytes);
-WASI(environ_get) int wasi_environ(char **pointers, char *text);
 
 /* clang names main after its parameters; one with three is compiled with -Dmain=__main_with_environ. */
 weak int __main_argc_argv(int argc, char **argv);
@@ -38,28 +33,32 @@ static void start_libc(char **envp, char *name)
 	static char stdout_buffer[BUFSIZ + 8];
 	__init_libc(envp, name);
 	__default_stacksize = THREAD_STACK;
-	/* No descriptor is a terminal, and musl would flush the first line before finding that out. */
-	setvbuf(stdout, stdout_buffer, _IOFBF, sizeof stdout_buffer);
+	/* musl would flush the first line before it found out that this is no terminal. */
+	struct winsize size;
+	setvbuf(stdout, stdout_buffer, host(SYS_ioctl, 1, TIOCGWINSZ, &size) ? _IOFBF : _IOLBF, sizeof stdout_buffer);
 	__wasm_call_ctors();
+}
+
+/* Points `list` at the strings that follow each other in `text`, and returns their end. */
+static char *list_strings(char **list, size_t count, char *text)
+{
+	for (; count--; text += strlen(text) + 1) *list++ = text;
+	*list = NULL;
+	return text;
 }
 
 void __shim_run_program(void)
 {
-	static const size_t auxv[] = {AT_PAGESZ, WASM_PAGE, AT_NULL, 0};
-	size_t argc, argument_bytes, variables, variable_bytes;
-	wasi_args_sizes(&argc, &argument_bytes);
-	wasi_environ_sizes(&variables, &variable_bytes);
+	static const size_t auxv[] = {AT_PAGESZ, PAGE, AT_NULL, 0};
+	size_t counts[2], text_bytes = host(HOST_START_STRINGS, NULL, 0, counts), argc = counts[0];
 
 	/* Laid out as by Linux, since musl finds each list after the one before. */
-	size_t pointer_bytes = (argc + variables + 2) * sizeof(char *);
-	size_t bytes = pointer_bytes + sizeof auxv + argument_bytes + variable_bytes;
-	char **argv = started ? malloc(bytes) : (char **)__shim_mmap(0, bytes, 0, MAP_ANONYMOUS, -1, 0);
+	size_t pointer_bytes = (argc + counts[1] + 2) * sizeof(char *), bytes = pointer_bytes + sizeof auxv + text_bytes;
+	char **argv = started ? malloc(bytes) : (char **)__shim_allocate_pages(bytes);
 	if (!argv || argv == (char **)-ENOMEM) _Exit(137);
-	char **envp = argv + argc + 1;
-	char *text = (char *)argv + pointer_bytes + sizeof auxv;
-	wasi_args(argv, text);
-	wasi_environ(envp, text + argument_bytes);
-	argv[argc] = envp[variables] = NULL;
+	char **envp = argv + argc + 1, *text = (char *)argv + pointer_bytes + sizeof auxv;
+	host(HOST_START_STRINGS, text, text_bytes, counts);
+	list_strings(envp, counts[1], list_strings(argv, argc, text));
 	memcpy((char *)argv + pointer_bytes, auxv, sizeof auxv);
 
 	if (started) {

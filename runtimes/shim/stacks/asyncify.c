@@ -20,9 +20,10 @@ enum request __shim_request;
 static int rewinding, in_async_handler;
 static long answer;
 
-/* The first two fields are Asyncify's. */
+/* The first two fields are Asyncify's, which runs on the lowered program and so has 32-bit addresses. */
 static struct saved {
-	uintptr_t top, limit, stack_pointer;
+	uint32_t top, limit;
+	uintptr_t stack_pointer;
 	long child;
 } saved, parents[MAX_NESTED_VFORKS];
 static int vforks;
@@ -36,7 +37,7 @@ static NOINLINE void suspend(void)
 	}
 	saved.top = vforks ? parents[vforks - 1].top : FIRST_SAVED_FRAME;
 	saved.limit = saved.stack_pointer = stack_pointer();
-	asyncify_start_unwind(&saved);
+	asyncify_start_unwind((uintptr_t)&saved);
 }
 
 static NOINLINE long ask(enum request request)
@@ -81,7 +82,7 @@ static NOINLINE void run(int forked)
 		}
 		set_stack_pointer(saved.stack_pointer);
 		rewinding = 1;
-		asyncify_start_rewind(&saved);
+		asyncify_start_rewind((uintptr_t)&saved);
 	}
 }
 
@@ -93,7 +94,7 @@ EXPORT(_start) void _start(void)
 EXPORT(fumehood_enter) void fumehood_enter(int reason, uintptr_t argument)
 {
 	if (reason == ENTER_FORKED) {
-		vforks = __shim_borrowers = 0;
+		vforks = 0;
 		run(1);
 	}
 	/* In mid-switch no other code can run; the host tries a signal again later. */

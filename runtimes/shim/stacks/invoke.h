@@ -6,9 +6,9 @@
 #include "shim.h"
 
 #define ASYNCIFY(name) __attribute__((import_module("asyncify"), import_name(#name)))
-ASYNCIFY(start_unwind) void asyncify_start_unwind(void *saved);
+ASYNCIFY(start_unwind) void asyncify_start_unwind(uint32_t saved);
 ASYNCIFY(stop_unwind) void asyncify_stop_unwind(void);
-ASYNCIFY(start_rewind) void asyncify_start_rewind(void *saved);
+ASYNCIFY(start_rewind) void asyncify_start_rewind(uint32_t saved);
 ASYNCIFY(stop_rewind) void asyncify_stop_rewind(void);
 
 enum request { NOTHING, FORK, VFORK, RETURN_TO_PARENT, JUMP };
@@ -17,7 +17,7 @@ extern uintptr_t __THREW__;
 extern int __threwValue;
 
 typedef int type_i;
-typedef long long type_j;
+typedef long type_j;
 typedef float type_f;
 typedef double type_d;
 typedef void type_v;

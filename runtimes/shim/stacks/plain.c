@@ -39,7 +39,6 @@ long __shim_fork_into(void (*function)(void *), void *argument)
 	__malloc_atfork(-1);
 	__tl_lock();
 	child = &start;
-	if (__shim_mappings) __shim_store_mappings(HOST_FORK);
 	long pid = host(HOST_FORK, 0, stack_pointer() < (uintptr_t)&__stack_high ? stack_pointer() : 0);
 	__tl_unlock();
 	__malloc_atfork(0);

@@ -43,8 +43,6 @@ def load_and_hide(extras: list[str]) -> None:
     at_start = loaded[: loaded.index("_fumehood")]
     imports = _import_all(extras)
     sys.modules["atexit"].unregister(sys.modules["logging"].shutdown)
-    # For random.sample(range(10**10), 2) and the like.
-    vars(sys.modules["random"])["len"] = _fumehood_native.length
     _modules.update({name: sys.modules.pop(name) for name in list(sys.modules) if name not in at_start})
     for name in filter(_is_planted, _modules):
         package = name

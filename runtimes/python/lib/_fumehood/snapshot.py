@@ -14,7 +14,7 @@ from . import helpers, preload
 
 environ = posix.environ
 
-_FILE_TYPES = frozenset({io.FileIO, io.BufferedWriter, io.BufferedRandom, io.TextIOWrapper})
+_FILE_TYPES: tuple[type[io.IOBase], ...] = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom, io.FileIO)
 _Streams = tuple[io.TextIOWrapper | None, ...]
 
 _ready_streams: dict[int, _Streams] = {}
@@ -63,10 +63,10 @@ def resume(command_line: list[str], argv: list[str], arguments: list[str], unbuf
         sys.path[:0] = dict.fromkeys(map(os.path.abspath, os.fsdecode(search_path).split(":")))
 
 
-def release_program() -> None:
-    """Drop the program's modules, so that finalisers run and open files are written out."""
+def release_program() -> bool:
+    """Drop the program's modules, so that finalisers run. Returns whether all open files were written out."""
     # The collector finalises in no useful order, and could close a file under its own buffer.
-    files = [item for item in gc.get_objects() if type(item) in _FILE_TYPES]
+    files = _fumehood_native.instances_of(_FILE_TYPES)
     names = vars(sys)
     for name in ("stdin", "stdout", "stderr"):
         names[name] = names.get(f"__{name}__")
@@ -75,16 +75,36 @@ def release_program() -> None:
 
     survivors = [ref(module) for module in _take_program_modules()]
     # A full collection also empties the free lists, which takes time.
-    gc.collect(2 if gc.get_objects(2) else 1)
+    gc.collect(2 if _fumehood_native.has_old_objects() else 1)
     for survivor in survivors:
         if (module := survivor()) is not None:
             # As in CPython, a module that something still holds has its names set to None.
             vars(module).update(dict.fromkeys(vars(module).keys() - {"__builtins__"}))
-    for file in files:
-        try:
-            file.flush()
-        except (OSError, ValueError):
-            continue
+    # Text first, since it is flushed into one of the others.
+    files.sort(key=lambda file: not isinstance(file, io.TextIOWrapper))
+    return all(list(map(_write_out, files)))
+
+
+def _write_out(file: io.IOBase) -> bool:
+    try:
+        # The standard streams are flushed, and their failures reported, by the caller.
+        if file.closed or file.fileno() in (1, 2):
+            return True
+    except (OSError, ValueError, AttributeError):  # It is detached, or writes to memory.
+        pass
+    try:
+        file.flush()
+    except (ValueError, BrokenPipeError):  # Nothing is left to write, or nobody to read it.
+        return True
+    except (OSError, MemoryError) as error:
+        name = getattr(file, "name", file)
+        print(f"python3: data written to {name!r} was lost at exit: {type(error).__name__}: {error}", file=sys.stderr)
+        try:  # noqa: SIM105
+            file.close()
+        except (OSError, MemoryError):  # The same failure again.
+            pass
+        return False
+    return True
 
 
 def _take_program_modules() -> list[ModuleType]:

@@ -1,5 +1,5 @@
 /* A long double has 113 bits here and 64 on x86, so a tie such as `printf %.2f 3.105` would round the other way.
- * The linker sends calls of strtold here, and coreutils.sh sends the arithmetic of seq and numfmt. */
+ * The linker sends calls of strtold here, and the recipe of coreutils sends the arithmetic of seq and numfmt. */
 #include <math.h>
 
 long double __real_strtold(const char *text, char **end);

@@ -1,0 +1,19 @@
+// WebAssembly unwinds without looking for a handler first, so an exception that nothing catches would reach the
+// host. These frames lie below main and below each thread, and call std::terminate instead. The linker sends the
+// shim's calls here.
+#include <cstdint>
+
+extern "C" {
+void __real___shim_run_program();
+void __real___shim_run_thread(std::uintptr_t stack);
+
+void __wrap___shim_run_program() noexcept
+{
+	__real___shim_run_program();
+}
+
+void __wrap___shim_run_thread(std::uintptr_t stack) noexcept
+{
+	__real___shim_run_thread(stack);
+}
+}
