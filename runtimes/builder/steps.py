@@ -6,7 +6,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from . import RUNTIMES, BuildError, cache, report, sources
@@ -62,7 +61,6 @@ def _run(recipe: Recipe) -> None:
     with cache.locked(out.name) as lock:
         if _built(recipe):
             return
-        started = time.monotonic()
         work, log = cache.directory("work") / out.name, cache.directory("logs") / f"{out.name}.log"
         for path in (out, work):
             shutil.rmtree(path, ignore_errors=True)
@@ -73,7 +71,7 @@ def _run(recipe: Recipe) -> None:
                 if sources.fetch(source, archive):
                     sources.unpack(source, archive, work / source.name)
         with log.open("w") as output:
-            done = subprocess.run(
+            script = subprocess.Popen(
                 ["bash", "-euo", "pipefail", recipe.script],
                 cwd=work,
                 env=_environment(recipe, work),
@@ -82,14 +80,15 @@ def _run(recipe: Recipe) -> None:
                 stderr=output,
                 pass_fds=[lock],
                 umask=0o022,
-                check=False,
             )
-        if done.returncode:
+        _, status, usage = os.wait4(script.pid, 0)
+        script.returncode = os.waitstatus_to_exitcode(status)
+        if script.returncode:
             tail = "\n".join(line[:200] for line in log.read_text(errors="replace").splitlines()[-25:])
             raise BuildError(f"{recipe.name} failed; {log} ends:\n{tail}")
         cache.marker_of(recipe).touch()
         shutil.rmtree(work, ignore_errors=True)
-        report(f"{recipe.name} took {time.monotonic() - started:.0f} s")
+        report(f"{recipe.name} took {usage.ru_utime + usage.ru_stime:.0f} s of processor time")
 
 
 def _environment(recipe: Recipe, work: Path) -> dict[str, str]:

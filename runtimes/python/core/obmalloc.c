@@ -4,6 +4,20 @@
 #define PyObject_Free hooked_object_free
 #define PyMem_Malloc hooked_mem_malloc
 #define PyMem_Free hooked_mem_free
+#include "Python.h"
+
+#include <stdbool.h>
+
+/* Addresses fit 32 bits, and WebAssembly asks for no alignment. So the allocator is laid out as for a 32-bit machine,
+ * with smaller objects and a flat map of its arenas, but keeps the large pools. No other file looks inside it. */
+#pragma push_macro("SIZEOF_VOID_P")
+#undef SIZEOF_VOID_P
+#define SIZEOF_VOID_P 4
+#undef WITH_PYMALLOC_RADIX_TREE
+#define USE_LARGE_POOLS
+#include "pycore_obmalloc.h"
+#pragma pop_macro("SIZEOF_VOID_P")
+
 #include "Objects/obmalloc.c"
 #undef PyObject_Malloc
 #undef PyObject_Free
@@ -13,8 +27,9 @@
 /* A block from a pool that does not become full. */
 static inline void *take(size_t size)
 {
-	if (size - 1 >= SMALL_REQUEST_THRESHOLD) return NULL;
-	OMState *state = get_state();
+	/* A subinterpreter may have pools of its own. */
+	if (size - 1 >= SMALL_REQUEST_THRESHOLD || _PyRuntime.interpreters.head != &_PyRuntime._main_interpreter) return NULL;
+	OMState *state = &obmalloc_state_main;
 	poolp pool = usedpools[2 * ((size - 1) >> ALIGNMENT_SHIFT)];
 	if (pool == pool->nextpool) return NULL;
 	pymem_block *block = pool->freeblock, *next = *(pymem_block **)block;
@@ -28,7 +43,7 @@ static inline void *take(size_t size)
 static inline int give_back(void *block)
 {
 	poolp pool = POOL_ADDR(block);
-	if (!block || !address_in_range(get_state(), block, pool) || !pool->freeblock || pool->ref.count == 1) return 0;
+	if (!address_in_range(&obmalloc_state_main, block, pool) || !pool->freeblock || pool->ref.count == 1) return 0;
 	*(pymem_block **)block = pool->freeblock;
 	pool->freeblock = block;
 	pool->ref.count--;

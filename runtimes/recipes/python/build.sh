@@ -11,8 +11,7 @@ wasm-cc -O2 -Wall -Werror -DNDEBUG -I"$DEP_python_objects/include" -I"$DEP_pytho
 # The stack must hold as many of the interpreter's frames as CPython's limit on recursion in C allows.
 wasm-link python 8192 plain ./*.o "$DEP_python_core"/*.o "$DEP_python_objects"/lib/*.a "$DEP_compression"/lib/*.a \
     "$DEP_sqlite"/lib/*.a "$DEP_python_modules/modules.a" \
-    --wrap={Py_FinalizeEx,Py_Exit,PyInit_posix,fork,forkpty,rename,setlocale,gmtime_r,pthread_attr_init} \
-    -- --one-caller-inline-max-function-size=40
+    --wrap={Py_FinalizeEx,Py_Exit,PyInit_posix,fork,forkpty,rename,setlocale,gmtime_r,pthread_attr_init}
 
 cd "$OUT/root/usr" || exit
 mv bin/python bin/python3.13

@@ -5,12 +5,16 @@ mod hostile_escapes;
 mod hostile_greed;
 mod hostile_stalls;
 mod python;
+mod python_exit;
 mod python_library;
 mod python_os;
+mod shared_memory;
 mod shell;
 mod stateful;
 mod strained_host;
+mod system_tools;
 mod tools;
+mod word_size;
 
 use fumehood::{ApproveAll, Block, Language, Limits, Outcome, Session, SessionOptions, Status};
 
