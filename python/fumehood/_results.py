@@ -109,7 +109,7 @@ class Report(_Result):
 class Alert:
     """Something that the operator should know of at once."""
 
-    kind: Literal["denial", "backend_unavailable", "violation", "budget_exhausted", "repeated_failures"]
+    kind: Literal["denial", "backend_unavailable", "violation", "budget_exhausted", "repeated_failures", "abandoned"]
     session: str
     message: str
 

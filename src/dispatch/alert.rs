@@ -42,6 +42,8 @@ pub enum AlertKind {
     BudgetExhausted,
     /// Too many blocks failed in a row, and the session is halted.
     RepeatedFailures,
+    /// A block did not stop when it had to, so the backend gave up on it, and the session is halted.
+    Abandoned,
 }
 
 impl AlertKind {
@@ -53,6 +55,7 @@ impl AlertKind {
             Self::Violation => "violation",
             Self::BudgetExhausted => "budget_exhausted",
             Self::RepeatedFailures => "repeated_failures",
+            Self::Abandoned => "abandoned",
         }
     }
 }

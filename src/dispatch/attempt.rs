@@ -34,6 +34,9 @@ use crate::{
 /// How long a backend has to stop a cancelled block in good order, before its future is dropped.
 const GRACE: Duration = Duration::from_secs(5);
 
+const ABANDONED: &str = "The block did not stop when it had to, so the session is halted until the operator \
+    resumes it. Do not send it again.";
+
 pub(super) struct Attempt<'a> {
     session: &'a mut Session,
     options: &'a RunOptions,
@@ -43,6 +46,7 @@ pub(super) struct Attempt<'a> {
     ruling: Ruling,
     /// Set while the backend has the block.
     running: Option<(Instant, Arc<Capture>)>,
+    was_abandoned: bool,
     recorded: Recorded,
 }
 
@@ -71,6 +75,7 @@ impl<'a> Attempt<'a> {
             block,
             ruling: Ruling::by_dispatcher("none", None),
             running: None,
+            was_abandoned: false,
             recorded: Recorded::Nothing,
         }
     }
@@ -250,6 +255,7 @@ impl<'a> Attempt<'a> {
             limits.timeout = Duration::from_millis(time_left.as_millis() as u64);
         }
         finished.settle_files(self.block.filename());
+        self.was_abandoned = finished.was_abandoned;
         let (duration, captured) = self.stop_clock();
         let mut outcome = Outcome::of_run(self.block.language(), finished, captured, &limits);
         outcome.set_duration(duration);
@@ -258,6 +264,9 @@ impl<'a> Attempt<'a> {
                 "The session has used its budget of running time, so no more blocks can run in it.";
             outcome.say(why);
             self.session.alert(AlertKind::BudgetExhausted, why);
+        }
+        if self.was_abandoned {
+            outcome.say(ABANDONED);
         }
         Ok(outcome)
     }
@@ -302,6 +311,15 @@ impl<'a> Attempt<'a> {
             if outcome.status == Status::Violation {
                 session.halt_for(cause);
             }
+        }
+        // Each further attempt could cost the host another core.
+        if self.was_abandoned {
+            let cause = format!(
+                "Block {} did not stop when it had to and was abandoned. It may use a core until this process ends.",
+                self.number
+            );
+            session.alert(AlertKind::Abandoned, &cause);
+            session.halt_for(cause);
         }
         if outcome.is_success() {
             session.spent.failures_in_a_row = 0;

@@ -39,6 +39,8 @@ pub struct Finished {
     pub artifacts: Vec<Artifact>,
     /// Whether the state of the notebook or of the kept shell was lost, in this block or unreported before it.
     pub state_lost: bool,
+    /// Whether the backend gave up waiting for a guest that did not stop, and which may still be running.
+    pub was_abandoned: bool,
 }
 
 impl Finished {
@@ -57,6 +59,7 @@ impl Finished {
             advice: Vec::new(),
             artifacts: Vec::new(),
             state_lost: false,
+            was_abandoned: false,
         }
     }
 

@@ -142,6 +142,23 @@ async fn g9_deny_and_alert_lets_the_block_and_the_session_go_on() {
 }
 
 #[tokio::test]
+async fn an_abandoned_block_has_its_outcome_and_halts_and_alerts() {
+    let rig = Rig::new();
+    let mut session = rig.dispatcher().session();
+    let outcome = session.run(python("out so far\nabandon")).await.unwrap();
+    assert_eq!(outcome.status, Status::Timeout);
+    assert_eq!(outcome.stdout, "so far\n");
+    assert_has(outcome.output, "the session is halted");
+    assert_eq!(rig.alerts(), [AlertKind::Abandoned]);
+    assert_eq!(rig.recorded("alert", "kind"), ["abandoned"]);
+    assert_has(session.halt().unwrap(), "Block 1 did not stop");
+
+    session.resume().unwrap();
+    session.run(python("timeout")).await.unwrap();
+    assert_eq!((rig.alerts().len(), session.halt()), (1, None));
+}
+
+#[tokio::test]
 async fn a_panicking_alert_sink_does_not_prevent_the_halt_or_its_record() {
     let rig = Rig::new();
     let builder = rig

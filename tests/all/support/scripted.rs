@@ -86,6 +86,7 @@ impl Sandbox for Stage {
                 ("err-bytes", list) => write(Stream::Stderr, &bytes(list)),
                 ("exit", code) => finished.end = End::Exited(code.parse().unwrap()),
                 ("timeout", _) => finished.end = End::Timeout,
+                ("abandon", _) => (finished.end, finished.was_abandoned) = (End::Timeout, true),
                 ("no-fuel", _) => finished.end = End::OutOfFuel,
                 ("no-memory", _) => finished.end = End::OutOfMemory,
                 ("crash", why) => finished.end = End::Crashed(why.into()),
