@@ -114,16 +114,6 @@ fn g11_rotation_keeps_the_chain_and_only_the_oldest_files_may_go() {
 }
 
 #[test]
-fn a_log_of_the_first_format_version_verifies_and_can_be_continued() {
-    let rig = Rig::new();
-    fs::write(rig.log(), include_str!("audit-v1.jsonl")).unwrap();
-    let before = audit::verify(rig.log()).unwrap().records;
-    run_blocks(&rig.dispatcher(), 1);
-    assert!(before > 0);
-    assert_eq!(audit::verify(rig.log()).unwrap().records, before + 2);
-}
-
-#[test]
 fn a_file_that_is_not_a_log_is_refused_and_left_alone() {
     let rig = Rig::new();
     for (text, why) in [

@@ -11,6 +11,7 @@ mod dispatch;
 mod extensions;
 mod input;
 mod layers;
+mod released;
 mod security_page;
 mod support;
 mod wasm;
