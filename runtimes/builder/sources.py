@@ -103,12 +103,19 @@ def _origins(source: Source) -> Iterator[tuple[str, Callable[[Path], object]]]:
         pip = [sys.executable, "-m", "pip", "download", "-q", "--no-cache-dir", "--no-deps", "--only-binary=:all:"]
         yield "pip", lambda into: _run([*pip, "-d", str(into), wheel])
     if pool := source.fields.get("debian"):
-        path = pool.format(arch={"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine()))
-        for mirror in _debian_mirrors():
-            yield "apt", _apt_download(f"{mirror}pool/main/{path}")
+        yield from _debian_origins(pool)
     if url := source.fields.get("upstream"):
         url = url.format(platform=f"{platform.machine()}-{sys.platform}")
         yield url, lambda into: _download(url, into / "archive")
+    if pool := source.fields.get("debian_fallback"):
+        report(f"{source.name} {source.fields['version']} cannot be fetched; trying {pool}")
+        yield from _debian_origins(pool)
+
+
+def _debian_origins(pool: str) -> Iterator[tuple[str, Callable[[Path], object]]]:
+    path = pool.format(arch={"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine()))
+    for mirror in _debian_mirrors():
+        yield "apt", _apt_download(f"{mirror}pool/main/{path}")
 
 
 def _debian_mirrors() -> list[str]:

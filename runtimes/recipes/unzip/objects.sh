@@ -4,7 +4,7 @@
 # needs: toolchain musl
 
 cd unzip || exit
-wasm-cc -Os -std=gnu17 -w -c -I. -D_GNU_SOURCE -Dlinux -DUNIX -D{LARGE_FILE,UNICODE}_SUPPORT -DUNICODE_WCHAR -DUTF8_MAYBE_native-python \
+wasm-cc -Os -std=gnu17 -w -c -I. -D_GNU_SOURCE -Dlinux -DUNIX -D{LARGE_FILE,UNICODE}_SUPPORT -DUNICODE_WCHAR -DUTF8_MAYBE_NATIVE \
     -DNO_LCHMOD -DDATE_FORMAT=DF_YMD -DHAVE_TERMIOS_H -DNO_WORKING_ISPRINT \
     {unzip,crc32,crypt,envargs,explode,extract,fileio,globals,inflate,list,match,process,ttyio}.c \
     {ubz2err,unreduce,unshrink,zipinfo}.c unix/unix.c
