@@ -14,7 +14,7 @@ int __real_rename(const char *from, const char *to);
 static int is_cache(const char *path)
 {
 	const char *suffix = strrchr(path, '.');
-	return suffix && !strcmp(suffix, ".pyc") && strstr(path, "__pycache__/");
+	return suffix && !strcmp(suffix, ".pyc") && strstr(path, ".cpython-");
 }
 
 static void distrust_if_recent(const char *path)
@@ -26,7 +26,7 @@ static void distrust_if_recent(const char *path)
 	if (fd < 0) return;
 	/* With any flag set, the source is named by its hash. */
 	if (pread(fd, &header, sizeof header, 0) == sizeof header && !header.flags &&
-	    (uint32_t)time(NULL) - header.source_time < SETTLED_SECONDS) {
+	    (int32_t)((uint32_t)time(NULL) - header.source_time) < SETTLED_SECONDS) {
 		header.source_time = UINT32_MAX;
 		pwrite(fd, &header, sizeof header, 0);
 	}
