@@ -66,7 +66,12 @@ async fn what_ends_a_script_ends_only_its_block(place: Place) {
         ("exit 3", 3),
         ("die() { exit 4; }; for i in 1 2; do eval die >log; done", 4),
         ("set -e; step() { local count=0; false; }; step", 1),
+        ("a() { local count=0; b; }; b() { local count; exit 5; }; a", 5),
         ("set -u; echo $unset", 1),
+        ("set -e; cd missing", 1),
+        ("while read -r line; do exit 6; done <<<text", 6),
+        ("echo 'exit 7' >part.sh; . part.sh", 7),
+        ("echo 'unclosed", 2),
         (": ${unset:?is needed}", 1),
         ("if then", 2),
         ("set -euo pipefail; exit", 0),
@@ -86,7 +91,13 @@ async fn traps_and_redirections_belong_to_their_block(place: Place) {
         ("trap 'echo bye $?' EXIT; echo hi; exit 5", 5, "hi\nbye 5\n"),
         ("trap 'echo bye; exit 6' EXIT", 6, "bye\n"),
         ("trap 'exit 7' ERR; trap 'echo bye' EXIT", 0, "bye\n"),
+        (
+            "f() { local count=9; trap 'echo $count; exit 2' EXIT; exit; }; f",
+            2,
+            "9\n",
+        ),
         ("exec >log 2>&1; echo hidden", 0, ""),
+        ("exec <&- >&-; exit 2", 2, ""),
     ] {
         let outcome = bash(&mut session, code).await;
         assert_eq!((outcome.exit_code, &*outcome.stdout), (Some(status), shown));
@@ -134,7 +145,11 @@ async fn jobs_stand_still_between_blocks(place: Place) {
 async fn a_timeout_ends_its_own_processes_and_keeps_the_rest(place: Place) {
     let (_rig, mut session) = open(place, "[limits]\ntimeout = '3s'", false).await;
     printed(bash(&mut session, "sleep 99 & earlier=$!").await);
-    for code in ["while :; do :; done", "sleep 98 & own=$!; sleep 97 | cat"] {
+    for code in [
+        "while :; do :; done",
+        "wait",
+        "sleep 98 & own=$!; sleep 97 | cat",
+    ] {
         let outcome = bash(&mut session, &format!("{code}\necho after")).await;
         let got = (outcome.status, &*outcome.stdout, outcome.state_lost);
         assert_eq!(got, (Status::Timeout, "", false), "{outcome:#?}");
@@ -192,6 +207,14 @@ async fn on_wasm_jobs_and_variables_outlast_exit_and_exec() {
     assert_eq!((replaced.exit_code, &*replaced.output), (Some(8), ""));
     let code = "kill %1; wait $!; echo $?; echo 'exit 9' >plain; chmod +x plain; ./plain; echo $?";
     assert_eq!(printed(bash(&mut session, code).await), "143\n9\n");
+    assert_kept(&mut session).await;
+}
+
+#[tokio::test]
+async fn on_wasm_output_through_tee_arrives_with_its_block() {
+    let (_rig, mut session) = open(backend("wasm", ""), "", false).await;
+    let outcome = bash(&mut session, "exec > >(tee log) 2>&1; echo copied").await;
+    assert_eq!(printed(outcome), "copied\n");
     assert_kept(&mut session).await;
 }
 

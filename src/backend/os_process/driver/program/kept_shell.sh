@@ -12,12 +12,25 @@ shopt -s expand_aliases
 # shellcheck disable=SC2016 # expanded when it runs
 __fumehood_on_exit='{ __fumehood_code=$? __fumehood_options=$-; set +eux; } 2>/dev/null; __fumehood_start_again'
 
+# A block that exits in a function leaves that function's variables in view. This marks the global one, and unsets the
+# others until the mark shows.
+__fumehood_uncover_global() {
+    declare -gt "$1"
+    for _ in "${FUNCNAME[@]}"; do
+        [[ -R $1 || ${!1@a} == *t* ]] || unset -v "$1"
+    done
+    declare -g +t "$1"
+} 2>/dev/null
+
 __fumehood_state() {
     IFS=$'\n'
     for __fumehood_name in $(compgen -v); do
         case $__fumehood_name in
         _ | BASH* | EPOCH* | FUNCNAME | IFS | LINENO | PIPESTATUS | PPID | *RANDOM | SHELLOPTS | *UID) ;;
-        *) declare -p "$__fumehood_name" ;;
+        *)
+            __fumehood_uncover_global "$__fumehood_name"
+            declare -p "$__fumehood_name"
+            ;;
         esac
     done
     shopt -p
@@ -28,7 +41,21 @@ __fumehood_state() {
     set +o
 }
 
+__fumehood_run_exit_trap() {
+    __fumehood_command=${__fumehood_exit_trap-} __fumehood_exit_trap=
+    __fumehood_with_code "$__fumehood_code"
+    eval "$__fumehood_command"
+}
+
 __fumehood_start_again() {
+    # An exit from within an EXIT trap would be final.
+    # shellcheck disable=SC2317 # the block's trap may call it
+    exit() {
+        __fumehood_code=${1-$__fumehood_code}
+        __fumehood_start_again
+    }
+    [[ ! ${__fumehood_exit_trap-} ]] || __fumehood_run_exit_trap
+    unset -f exit
     exec "$BASH" "/dev/fd/${__fumehood_descriptors[4]}" "${__fumehood_descriptors[@]}" <<<"$(__fumehood_state)"
 }
 
@@ -56,11 +83,7 @@ builtin trap -- "$__fumehood_on_exit" EXIT
 builtin trap 'exit 130' INT
 
 while :; do
-    if [[ ${__fumehood_exit_trap-} ]]; then
-        __fumehood_command=$__fumehood_exit_trap __fumehood_exit_trap=
-        __fumehood_with_code "$__fumehood_code"
-        eval "$__fumehood_command"
-    fi
+    [[ ! ${__fumehood_exit_trap-} ]] || __fumehood_run_exit_trap
     builtin trap - ERR
     exec </dev/null 1>&"${__fumehood_descriptors[2]}" 2>&"${__fumehood_descriptors[3]}"
     [[ ! ${__fumehood_code-} ]] || builtin echo "$__fumehood_code" >&"${__fumehood_descriptors[1]}"
