@@ -20,6 +20,9 @@ use crate::{
     tree::Tree,
 };
 
+const HOST_OUT_OF_DESCRIPTORS: &str = "The host is out of file descriptors, so a file could not be opened. \
+    The operator can raise its limit (ulimit -n) or run fewer sessions at once.";
+
 /// What a kernel is given for its life.
 pub struct Setup {
     /// The read-only files.
@@ -51,6 +54,8 @@ pub struct Block {
 pub struct Report {
     /// Paths in the work directory that it created or changed, sorted.
     pub files: Vec<String>,
+    /// Whether there were more of them than a result may list.
+    pub files_truncated: bool,
     /// Its attempts to reach outside the sandbox, each as a sentence.
     pub violations: Vec<String>,
     /// Sentences about the limits that it met.
@@ -112,8 +117,10 @@ impl Kernel {
         self.services.set_output(None);
         self.channel = None;
         let findings = self.services.take_findings();
+        let (files, files_truncated) = self.tree.end_block();
         Report {
-            files: self.tree.end_block(),
+            files,
+            files_truncated,
             violations: findings.violations,
             advice: findings.advice,
         }
@@ -140,6 +147,10 @@ impl Kernel {
         self.settle();
         let reply = match answer {
             Ok(value) => value.cast_signed() << 1,
+            Err(Stop::Error(Errno::HOST_NFILE)) => {
+                self.services.advise(HOST_OUT_OF_DESCRIPTORS.into());
+                Errno::NFILE.reply()
+            }
             Err(Stop::Error(errno)) => errno.reply(),
             Err(Stop::Wait(until)) => return Reply::Wait(until),
             Err(Stop::Again) => return Reply::Again,

@@ -31,6 +31,7 @@ pub mod fuzzing;
 mod kernel;
 mod memory;
 mod processes;
+mod sandbox_files;
 mod scheduling;
 mod services;
 #[cfg(test)]
@@ -44,6 +45,7 @@ pub use self::{
     kernel::{Block, Kernel, Report, Setup},
     memory::{Address, Charge, Memory, MemoryBudget, Pointer},
     processes::{LiveProcess, Pid, Status, Tid},
+    sandbox_files::SandboxFiles,
     scheduling::{Call, Effect, Reply},
     tree::{HOME, Image, ImageBuilder, ImageEntry, PathRules, Script, Volumes, WORKSPACE},
 };

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs::{self, Permissions},
-    os::unix::fs::{MetadataExt, PermissionsExt},
+    os::unix::{ffi::OsStrExt, fs::{MetadataExt, PermissionsExt}},
     path::{Component, Path, PathBuf},
 };
 
@@ -39,14 +39,16 @@ impl Survey {
     }
 
     /// Counts a volume, and asserts that nothing in it could endanger the host.
-    pub fn add(&mut self, top: &Path) {
+    /// `is_free` knows the directories that the quota does not count, by their path in the volume.
+    pub fn add(&mut self, top: &Path, is_free: impl Fn(&[u8]) -> bool) {
         let (mut pending, mut links) = (vec![top.to_owned()], Vec::new());
         while let Some(directory) = pending.pop() {
             fs::set_permissions(&directory, Permissions::from_mode(0o700)).unwrap();
             for entry in fs::read_dir(directory).unwrap() {
                 let path = entry.unwrap().path();
                 let it = fs::symlink_metadata(&path).unwrap();
-                self.names += 1;
+                let inside = &path.as_os_str().as_bytes()[top.as_os_str().len()..];
+                self.names += u64::from(!(it.is_dir() && is_free(inside)));
                 assert_eq!(it.mode() & 0o6000, 0, "{path:?} has a set-ID bit");
                 if it.is_dir() {
                     pending.push(path);

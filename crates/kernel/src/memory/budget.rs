@@ -73,6 +73,11 @@ impl MemoryBudget {
         self.used.load(Relaxed)
     }
 
+    /// The bytes that may still be taken.
+    pub fn room(&self) -> u64 {
+        self.limit.saturating_sub(self.used())
+    }
+
     /// The most bytes in use at once in this block.
     pub fn peak(&self) -> u64 {
         self.peak.load(Relaxed)

@@ -1,6 +1,11 @@
-//! Seeded property tests. The kernel is plain synchronous code, so they need no guest.
+//! The kernel is plain synchronous code, so its tests need no WebAssembly.
 
+mod documentation;
+mod guest;
+mod layout;
 mod paths;
+mod root;
+mod tripwires;
 
 use std::{cell::RefCell, collections::BTreeSet};
 
@@ -10,7 +15,7 @@ use proptest::{
     test_runner::{Config, RngSeed, TestRunner},
 };
 
-use super::{abi::sys::*, trial::random_calls};
+use crate::{calls::table::number::*, fuzzing::random_calls};
 
 /// The same cases on every run.
 fn seeded(cases: u32) -> TestRunner {
@@ -34,7 +39,7 @@ fn g9_g10_no_sequence_of_calls_panics_leaks_or_reaches_the_canary() {
     result.unwrap();
     // Calls that only ever failed would prove little.
     for number in [
-        LINKAT, RENAMEAT2, UNLINKAT, PWRITE, GETDENTS, EXECVE, WAITID, ACCEPT4, FLOCK,
+        LINKAT, RENAMEAT2, UNLINKAT, PWRITE64, GETDENTS64, EXECVE, WAITID, ACCEPT4, FLOCK,
     ] {
         assert!(
             succeeded.borrow().contains(&number),

@@ -4,14 +4,18 @@ use std::collections::BTreeMap;
 
 use proptest::{collection::vec, prelude::*, sample::select};
 
-use crate::backend::wasm::kernel::{
-    Call, Reply,
-    abi::{flag::*, mode, sys::*},
-    fs::Intent,
-    trial::Trial,
+use super::guest::{CWD, Guest};
+use crate::{
+    abi::{file::AT_FDCWD, mode},
+    calls::table::number::MKNODAT,
+    fuzzing::Rig,
+    tree::Intent,
 };
 
 type Path = Vec<String>;
+
+/// The directories of the image that the steps can reach.
+const TOPS: [&str; 2] = ["workspace", "tmp"];
 
 #[derive(Clone, Debug, PartialEq)]
 enum Entry {
@@ -61,7 +65,8 @@ impl Model {
 
     /// The same, for a name that the guest may add or remove.
     fn writable(&self, path: &str) -> Option<Path> {
-        self.find(path, false).filter(|place| place.len() > 1)
+        let is_fixed = |place: &Path| TOPS.iter().any(|top| place == &[*top]) || place.is_empty();
+        self.find(path, false).filter(|place| !is_fixed(place))
     }
 
     fn make(&mut self, path: &str, entry: &Entry) -> Option<()> {
@@ -95,7 +100,7 @@ impl Model {
 }
 
 fn path(ends: &'static [&'static str]) -> impl Strategy<Value = String> {
-    let start = select(&["", "", "", "", "/workspace/", "/tmp/", "./././"][..]);
+    let start = select(&["", "", "", "", "/workspace/", "/tmp/", "/", "./././"][..]);
     let middle = vec(
         select(&["a/", "a/", "a/", "b/", "b/", "../", "./"][..]),
         0..3,
@@ -128,83 +133,48 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
-/// Where [`call`] puts its strings.
-const FIRST: u32 = 256;
-const SECOND: u32 = 512;
-
-/// On success, what the call left in place of its second string.
-fn call(trial: &mut Trial, number: u32, args: &[u32], strings: [&str; 2]) -> Option<String> {
-    let mut memory = [0; 1024];
-    for (at, string) in [FIRST, SECOND].into_iter().zip(strings) {
-        memory[at as usize..][..string.len()].copy_from_slice(string.as_bytes());
-    }
-    let args = std::array::from_fn(|index| args.get(index).copied().unwrap_or(0));
-    let Reply::Done(value) = trial
-        .kernel
-        .call(trial.first, &mut memory, Call { number, args })
-    else {
-        panic!("call {number} did not finish");
-    };
-    let length = usize::try_from(value as i32).ok()?;
-    Some(String::from_utf8_lossy(&memory[SECOND as usize..][..length]).into())
-}
-
-fn take(step: &Step, trial: &mut Trial, model: &mut Model) {
-    let mut call = |number, args: &[u32], strings| call(trial, number, args, strings).map(drop);
+fn take(step: &Step, guest: &mut Guest, model: &mut Model) {
     let (real, expected) = match step {
         Step::Make(name, entry) => {
             let real = match entry {
-                Entry::Directory => call(MKDIRAT, &[AT_FDCWD, FIRST, 0o755], [name, ""]),
-                Entry::File => call(MKNODAT, &[AT_FDCWD, FIRST, mode::FILE | 0o644], [name, ""]),
-                Entry::Link(target) => call(SYMLINKAT, &[SECOND, AT_FDCWD, FIRST], [name, target]),
+                Entry::Directory => guest.make_directory(name),
+                Entry::Link(target) => guest.make_link(name, target),
+                Entry::File => {
+                    let args = [CWD, guest.put(name.as_str()), (mode::FILE | 0o644).into()];
+                    guest.call(MKNODAT, &args).map(drop)
+                }
             };
             (real, model.make(name, entry))
         }
-        Step::Rename(from, to) => (
-            call(RENAMEAT2, &[AT_FDCWD, FIRST, AT_FDCWD, SECOND], [from, to]),
-            model.rename(from, to),
-        ),
-        Step::Unlink(name) => (
-            call(UNLINKAT, &[AT_FDCWD, FIRST], [name, ""]),
-            model.unlink(name),
-        ),
+        Step::Rename(from, to) => (guest.rename(from, to), model.rename(from, to)),
+        Step::Unlink(name) => (guest.unlink(name), model.unlink(name)),
         Step::Look(path) => {
-            let node =
-                trial
-                    .kernel
-                    .resolve(trial.first, AT_FDCWD, path.as_bytes(), true, Intent::Look);
-            let expected = model
-                .find(path, true)
-                .map(|it| format!("/{}", it.join("/")));
+            let caller = guest.rig.kernel.caller(guest.tid, guest.tid, &mut []);
+            let node = (caller.tree).resolve(&caller.view(), AT_FDCWD, path.as_bytes(), true, Intent::Look);
             let real = node.ok().map(|node| String::from_utf8(node.path).unwrap());
-            return assert_eq!(real, expected, "{step:?}");
+            let expected = model.find(path, true);
+            return assert_eq!(real, expected.map(|it| format!("/{}", it.join("/"))), "{step:?}");
         }
     };
-    assert_eq!(real, expected, "{step:?}");
+    assert_eq!(real.ok(), expected, "{step:?}");
 }
 
 #[test]
 fn g9_paths_resolve_as_in_a_model_and_no_link_comes_to_lead_out() {
     let result = super::seeded(400).run(&vec(step(), 0..80), |steps| {
-        let tops = ["workspace", "tmp"].map(|name| (vec![name.to_owned()], Entry::Directory));
-        let (mut trial, mut model) = (Trial::new(), Model(tops.into()));
+        let tops = TOPS.map(|name| (vec![name.to_owned()], Entry::Directory));
+        let (mut guest, mut model) = (Guest::new(Rig::new()), Model(tops.into()));
         for step in &steps {
-            take(step, &mut trial, &mut model);
+            take(step, &mut guest, &mut model);
         }
         for (place, entry) in &model.0 {
-            let name = format!("/{}", place.join("/"));
-            let read = call(
-                &mut trial,
-                READLINKAT,
-                &[AT_FDCWD, FIRST, SECOND, 256],
-                [&name, ""],
-            );
+            let read = guest.read_link(&format!("/{}", place.join("/")));
             prop_assert_eq!(
-                read.map(Entry::Link),
+                read.ok().map(Entry::Link),
                 Some(entry.clone()).filter(|it| matches!(it, Entry::Link(_)))
             );
         }
-        trial.check();
+        guest.rig.check();
         Ok(())
     });
     result.unwrap();

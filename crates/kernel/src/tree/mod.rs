@@ -93,8 +93,8 @@ impl Tree {
         }
     }
 
-    /// Returns the files in the work directory that the block created or changed.
-    pub fn end_block(&mut self) -> Vec<String> {
+    /// Returns the files in the work directory that the block created or changed, and whether there were more.
+    pub fn end_block(&mut self) -> (Vec<String>, bool) {
         self.script = ScriptFile::default();
         self.changed.take().into_names()
     }

@@ -1,6 +1,8 @@
 //! Opening and creating files.
 
-use super::{Intent, Node, Stat, Tree, View, stat::SAFE_BITS};
+use std::io;
+
+use super::{Intent, Mount, Node, Stat, Tree, View, stat::SAFE_BITS};
 use crate::{
     Errno,
     abi::{file::*, mode},
@@ -110,6 +112,17 @@ impl Tree {
         let file = (self.file_system(&node.path)).create(view, &node.path, flags, mode)?;
         self.note_change(&node.path);
         Ok(file)
+    }
+
+    /// Puts a regular file at `node` in one step, for the host.
+    pub fn replace_file(&self, view: &View, node: &Node, contents: &[u8]) -> io::Result<()> {
+        if self.mount(&node.path) != Mount::Root || node.stat.is_some_and(|it| !it.allows(mode::WRITE)) {
+            return Err(Errno::ACCES.into());
+        }
+        self.check_parent(view, &node.path)?;
+        let disk = self.root.disk_for_new(&node.path)?;
+        let ((directory, name), workspace) = (disk.reach(&node.path)?, disk.volumes().workspace());
+        Ok(workspace.write_in(directory, name, contents, &view.services.limits)?)
     }
 
     /// The entries of the directory at `path`, which is empty if the directory has been removed.

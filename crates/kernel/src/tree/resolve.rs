@@ -203,7 +203,7 @@ impl Tree {
 fn followed_link_out(view: &View, link: &[u8], intent: Intent) -> Errno {
     if !matches!(intent, Intent::Look | Intent::List) {
         view.services.violation(format!(
-            "The block followed the link {}, which leads out of the work directory. It may write in /workspace, /tmp and $HOME.",
+            "The block followed the link {}, which leads out of the work directory.",
             quoted(link)
         ));
     }

@@ -37,6 +37,10 @@ impl Root {
         Self { image, disk, rules }
     }
 
+    pub fn image(&self) -> &Image {
+        &self.image
+    }
+
     pub fn volumes(&self) -> Option<&Arc<Volumes>> {
         self.disk.as_ref().map(Disk::volumes)
     }
@@ -80,7 +84,11 @@ impl Root {
         let stat = Stat::in_image(entry);
         match self.writable(path).filter(|_| stat.is_directory()) {
             // Its times must follow its entries, since Python keeps a listing until they change.
-            Some(disk) if disk.volumes().has_mirror(path) => disk.stat_directory_as(path, stat),
+            Some(disk) if disk.volumes().has_mirror(path) => Ok(Stat {
+                // A true count would be of the subdirectories on disk, and have `find` skip the image's.
+                links: 1,
+                ..disk.stat_directory_as(path, stat)?
+            }),
             Some(_) => Ok(Stat { owned: true, ..stat }),
             None => Ok(stat),
         }

@@ -13,7 +13,7 @@ use super::{
         SCRATCH_DIRECTORIES, WORKSPACE, below, depth_of, followed, in_work_directory, joined, names,
     },
 };
-use crate::{Errno, services::quoted};
+use crate::{Errno, abi::mode, services::quoted};
 
 /// What the kernel itself fills.
 const KERNELS_DIRECTORIES: [&[u8]; 3] = [b"/dev", b"/proc", b"/sys"];
@@ -103,17 +103,6 @@ impl PathRules {
         let sealed = self.sealed.iter().map(|it| bytes(it));
         !self.strict && !sealed.chain(KERNELS_DIRECTORIES).any(is_in)
     }
-
-    /// The depth of the deepest of the operator's tripwires that `path` is at or below.
-    fn operators_tripwire(&self, path: &[u8]) -> Option<usize> {
-        // The work directory has two names, and either may be in the pattern or in the path.
-        let usual = |path: &[u8]| match in_work_directory(path) {
-            Some(inside) => joined(WORKSPACE, inside),
-            None => followed(b"/", names(path)),
-        };
-        let depths = self.tripwires.iter();
-        (depths.filter_map(|it| matched_depth(&usual(bytes(it)), &usual(path)))).max()
-    }
 }
 
 fn tripped(view: &View, path: &[u8], intent: Intent) {
@@ -149,21 +138,44 @@ impl Tree {
         Ok(())
     }
 
-    /// A tripwire counts only while the sandbox has nothing at its path. So a directory that the session has made, or
-    /// that every sandbox has, is the session's own with all that is below it.
+    /// Where a lookup of `path` ends up, given the image's links, such as `/var/run`.
+    fn through_image(&self, path: &Path) -> Vec<u8> {
+        names(bytes(path)).fold(b"/".to_vec(), |directory, name| {
+            let path = followed(&directory, [name].into_iter());
+            match self.root.image().find(&path).filter(|it| it.kind() == mode::LINK) {
+                Some(link) if link.content.starts_with(b"/") => followed(b"/", names(link.content)),
+                Some(link) => followed(&directory, names(link.content)),
+                None => path,
+            }
+        })
+    }
+
+    /// The depth of the deepest of the operator's tripwires that `path` is at or below.
+    fn operators_tripwire(&self, path: &[u8]) -> Option<usize> {
+        // The work directory has two names, and either may be in the pattern or in the path.
+        let usual = |path: &[u8]| match in_work_directory(path) {
+            Some(inside) => joined(WORKSPACE, inside),
+            None => path.to_vec(),
+        };
+        let patterns = self.rules.tripwires.iter().map(|it| self.through_image(it));
+        (patterns.filter_map(|it| matched_depth(&usual(&it), &usual(path)))).max()
+    }
+
+    /// A tripwire counts only while the sandbox has nothing at its path. So a directory that the session has made
+    /// there, or that every sandbox has, is the session's own with all that is below it.
     fn is_tripwire(&self, missing: &[u8], whole: &[u8], intent: Intent) -> bool {
         let is_absent = |depth: usize| depth >= depth_of(missing);
         if in_work_directory(whole).is_some() {
-            return self.rules.operators_tripwire(whole).is_some();
+            return self.operators_tripwire(whole).is_some();
         }
-        let is_hosts = |path: &[u8]| below(whole, path).is_some() && is_absent(depth_of(path));
+        let work_parent = self.volumes().and_then(|it| it.host_parent());
+        let work_parent = work_parent.filter(|it| !COMMONLY_MADE.contains(&bytes(it)));
+        let mut hosts = (self.rules.host_paths.iter().chain(&work_parent)).map(|it| self.through_image(it));
         let mut built_in = BUILT_IN_TRIPWIRES.iter();
-        self.rules.operators_tripwire(whole).is_some_and(is_absent)
+        self.operators_tripwire(whole).is_some_and(is_absent)
             || built_in.any(|it| matched_depth(it.as_bytes(), whole).is_some_and(is_absent))
             || (is_in_a_home(whole, intent) && is_absent(2))
-            || self.rules.host_paths.iter().any(|it| is_hosts(bytes(it)))
-            || (self.volumes().and_then(|it| it.host_parent()))
-                .is_some_and(|it| !COMMONLY_MADE.contains(&bytes(&it)) && is_hosts(bytes(&it)))
+            || hosts.any(|it| below(whole, &it).is_some() && is_absent(depth_of(&it)))
     }
 
     /// Judges a lookup that found something. The operator may have made a tripwire of a file in the image or in the
@@ -176,7 +188,7 @@ impl Tree {
         intent: Intent,
     ) -> Result<(), Errno> {
         if matches!(intent, Intent::Open | Intent::Create)
-            && self.rules.operators_tripwire(path).is_some()
+            && self.operators_tripwire(path).is_some()
             && stat.is_some_and(|it| !it.is_directory() && (!it.owned || in_work_directory(path).is_some()))
             && !self.script.is_at(path)
         {
