@@ -80,6 +80,10 @@ class Settings(TypedDict, total=False):
     allowed_sources: Sequence[str] | None
     allow_host_execution: bool
     on_violation: Literal["halt", "deny"]
+    strict_paths: bool
+    """Whether blocks may write only in the work directory, /tmp and their home."""
+    tripwires: Sequence[StrPath]
+    """Further absolute paths in the sandbox that it is a violation to open."""
     concurrency: int
     approval_timeout: Time
     audit: Mapping[str, Any]

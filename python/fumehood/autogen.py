@@ -73,6 +73,7 @@ class FumehoodCodeExecutorConfig(BaseModel):
     mark_untrusted: bool = False
     stateful: bool = False
     keep_shell: bool = False
+    strict_paths: bool | None = None
 
 
 @contextlib.contextmanager
@@ -256,6 +257,7 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
             mark_untrusted=self._mark_untrusted,
             stateful=self.session.stateful,
             keep_shell=self.session.keep_shell,
+            strict_paths=settings.pop("strict_paths", None),
         )
         dumped = {"backend", "limits", "stateful", "keep_shell"}
         if omitted := sorted(settings.keys() - dumped) + [f"docker.{key}" for key in docker]:

@@ -9,7 +9,7 @@ mod os_process;
 mod state;
 pub mod wasm;
 
-use std::{fmt, io, ops::Range, path::Path, sync::Arc};
+use std::{fmt, io, ops::Range, path::{Path, PathBuf}, sync::Arc};
 
 use async_trait::async_trait;
 pub use fumehood_types::{BackendError, End, Finished, OutputSink, Stream};
@@ -56,13 +56,18 @@ pub trait Backend: fmt::Debug + Send + Sync {
         false
     }
 
+    /// Whether it heeds [`SessionSetup::strict_paths`] and [`SessionSetup::tripwires`].
+    fn watches_paths(&self) -> bool {
+        false
+    }
+
     /// Whether blocks here get this kind of addition from [`SessionSetup::extensions`].
     fn takes(&self, _extension: Extension) -> bool {
         false
     }
 
     /// Host directories that a block must never be able to write, such as a cache of compiled code.
-    fn protected_paths(&self) -> Vec<std::path::PathBuf> {
+    fn protected_paths(&self) -> Vec<PathBuf> {
         Vec::new()
     }
 
@@ -97,6 +102,12 @@ pub struct SessionSetup {
     pub env: Vec<(String, String)>,
     /// Whether a violation ends the block. Otherwise the access is refused and the block goes on.
     pub stop_on_violation: bool,
+    /// Whether blocks may write only in the work directory, `/tmp` and their home.
+    pub strict_paths: bool,
+    /// Paths in the sandbox that the operator has made it a violation to open.
+    pub tripwires: Vec<PathBuf>,
+    /// Paths of the host's, such as its audit log, that a block has no reason to name.
+    pub host_paths: Vec<PathBuf>,
     /// Whether Python blocks are the cells of one notebook.
     pub stateful: bool,
     /// Whether shell blocks run in one shell, whose background jobs must stand still between blocks.

@@ -141,6 +141,12 @@ pub(super) struct Settings {
     /// On an attempt to leave the sandbox: halt the session, or deny the access and go on [default: halt]
     #[arg(long, value_name = "RESPONSE", value_parser = on_violation())]
     on_violation: Option<OnViolation>,
+    /// Let blocks write only in /workspace, /tmp and $HOME, and make a missing path elsewhere a violation
+    #[arg(long)]
+    strict_paths: bool,
+    /// Make it a violation to open this absolute path in the sandbox; * stands for any one name
+    #[arg(long, value_name = "PATH")]
+    tripwire: Vec<PathBuf>,
     /// The docker backend's image [default: python:3-slim]
     #[cfg(feature = "docker")]
     #[arg(long)]
@@ -168,6 +174,8 @@ impl Settings {
         config.work_dir = self.work_dir.or(config.work_dir);
         config.audit.path = self.audit_log.or(config.audit.path);
         config.on_violation = self.on_violation.unwrap_or(config.on_violation);
+        config.strict_paths |= self.strict_paths;
+        config.tripwires.extend(self.tripwire);
         config.stateful |= self.stateful;
         config.keep_shell |= self.keep_shell;
         config.allow_host_execution |= self.allow_host_execution;

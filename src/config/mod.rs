@@ -50,6 +50,10 @@ pub struct Config {
     pub allowed_sources: Option<Vec<String>>,
     /// What follows an attempt to reach outside the sandbox.
     pub on_violation: OnViolation,
+    /// Whether blocks may write only in the work directory, `/tmp` and their home.
+    pub strict_paths: bool,
+    /// Further paths in the sandbox that it is a violation to open.
+    pub tripwires: Vec<PathBuf>,
     /// How many blocks run at once.
     pub concurrency: usize,
     /// How long the approver may stay silent.
@@ -106,6 +110,8 @@ impl Default for Config {
             allow_host_execution: false,
             allowed_sources: None,
             on_violation: OnViolation::default(),
+            strict_paths: false,
+            tripwires: Vec::new(),
             concurrency: DEFAULT_CONCURRENCY,
             approval_timeout: DEFAULT_APPROVAL_TIMEOUT,
             pass_env: Vec::new(),
@@ -190,12 +196,16 @@ impl Config {
         let mut builder = Dispatcher::builder(approver)
             .allow_host_execution(self.allow_host_execution)
             .on_violation(self.on_violation)
+            .strict_paths(self.strict_paths)
             .concurrency(self.concurrency)
             .approval_timeout(self.approval_timeout)
             .limits(self.limits.clone())
             .budget(self.budget.clone())
             .preload(&self.preload)
             .audit(self.audit.clone());
+        for path in &self.tripwires {
+            builder = builder.tripwire(path);
+        }
         if let Some(directory) = &self.packages {
             builder = builder.packages(directory);
         }

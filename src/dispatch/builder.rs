@@ -6,7 +6,7 @@ use serde::Deserialize;
 use tokio::sync::Semaphore;
 
 use super::{
-    AlertSink, Budget, Dispatcher, NamedBackend, Policy, SetupError, Shared,
+    AlertSink, Budget, Dispatcher, NamedBackend, PathPolicy, Policy, SetupError, Shared,
     alert::to_standard_error,
 };
 use crate::{
@@ -59,6 +59,7 @@ impl DispatcherBuilder {
                 budget: Budget::default(),
                 approval_timeout: DEFAULT_APPROVAL_TIMEOUT,
                 on_violation: OnViolation::Halt,
+                paths: PathPolicy::default(),
                 allowed_sources: None,
                 env: Vec::new(),
                 protected: Vec::new(),
@@ -111,6 +112,20 @@ impl DispatcherBuilder {
     /// Sets what follows an attempt to reach outside the sandbox.
     pub fn on_violation(mut self, response: OnViolation) -> Self {
         self.policy.on_violation = response;
+        self
+    }
+
+    /// Lets blocks write only in the work directory, `/tmp` and their home, and makes it a violation to open or create
+    /// a missing path elsewhere. By default the whole root is the session's own. Only the wasm backend takes this.
+    pub fn strict_paths(mut self, strict: bool) -> Self {
+        self.policy.paths.is_strict = strict;
+        self
+    }
+
+    /// Makes it a violation to open this path of the sandbox, or one below it. It must be absolute, and a `*` in it
+    /// stands for any one name. Only the wasm backend takes this.
+    pub fn tripwire(mut self, path: impl Into<PathBuf>) -> Self {
+        self.policy.paths.tripwires.push(path.into());
         self
     }
 
@@ -172,7 +187,8 @@ impl DispatcherBuilder {
         self
     }
 
-    /// Refuses any work directory that contains `path`, which `what` names in the message.
+    /// Refuses any work directory that contains `path`, which `what` names in the message. On the wasm backend the
+    /// path is a tripwire too.
     pub fn protect(mut self, what: &'static str, path: impl Into<PathBuf>) -> Self {
         let path = path.into();
         let absolute = std::path::absolute(&path).unwrap_or(path);
@@ -191,11 +207,15 @@ impl DispatcherBuilder {
         self.policy.limits.check()?;
         self.check_policy()?;
         self.extensions.check()?;
+        for (_, path) in &self.policy.protected {
+            self.policy.paths.watch(path);
+        }
         if let Some(directory) = self.extensions.packages.clone() {
             self = self.protect("the packages directory", directory);
         }
         let log = audit::Log::open(&self.audit)?;
         let log_path = self.audit.resolved_path()?;
+        self.policy.paths.watch(&log_path);
         self = self.protect("the audit log", log_path);
         for named in self.backends.clone() {
             for path in named.backend.protected_paths() {
@@ -236,6 +256,8 @@ impl DispatcherBuilder {
 
     fn check_policy(&self) -> Result<(), SetupError> {
         self.policy.budget.check()?;
+        self.policy.paths.check()?;
+        self.policy.paths.check_backend(&self.backends[0])?;
         if self.concurrency == 0 || self.policy.approval_timeout.is_zero() {
             return Err(SetupError::Zero("concurrency and approval_timeout"));
         }

@@ -25,6 +25,15 @@ pub(super) enum SetupError {
         "the {0} backend cannot keep a shell and hold its jobs still between blocks; turn keep_shell off or choose another"
     )]
     CannotKeepShell(String),
+    #[error(
+        "the {backend} backend cannot see which paths a block uses, so it cannot enforce {setting}; the wasm backend can"
+    )]
+    CannotWatchPaths {
+        backend: String,
+        setting: &'static str,
+    },
+    #[error("the tripwire {} must be an absolute path below the root, without `..`", quote(.0))]
+    Tripwire(String),
     #[error("{0} must be more than zero")]
     Zero(&'static str),
     #[error("the environment variable {} needs a name without `=`, and cannot hold a NUL byte", quote(.0))]

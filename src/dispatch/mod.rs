@@ -11,6 +11,7 @@ mod fork;
 mod init;
 mod options;
 mod outcome;
+mod paths;
 mod records;
 mod sequence;
 mod session;
@@ -25,6 +26,7 @@ pub use builder::{DispatcherBuilder, OnViolation};
 use error::SetupError;
 pub use options::{RunOptions, SessionOptions};
 pub use outcome::{Outcome, Report, Status};
+use paths::PathPolicy;
 pub use session::Session;
 use tokio::sync::Semaphore;
 
@@ -59,6 +61,7 @@ struct Policy {
     budget: Budget,
     approval_timeout: Duration,
     on_violation: OnViolation,
+    paths: PathPolicy,
     allowed_sources: Option<Vec<String>>,
     env: Vec<(String, String)>,
     /// What no work directory may contain, and what to call it.
@@ -96,6 +99,7 @@ impl Dispatcher {
             None => &shared.backends[0],
         };
         backend.check_state(options.stateful, options.keep_shell)?;
+        shared.policy.paths.check_backend(backend)?;
         let limits = options
             .limits
             .unwrap_or_else(|| shared.policy.limits.clone());
@@ -163,7 +167,7 @@ impl NamedBackend {
 
 impl Shared {
     async fn describe(&self, backend: &dyn Backend, limits: &Limits) -> Result<String, Error> {
-        let own = backend.describe(limits).await?;
+        let own = backend.describe(limits).await? + self.policy.paths.describe();
         let takes = |kind| backend.takes(kind);
         Ok(self.extensions.describe(takes, own).await)
     }
