@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fumehood::{ApproveAll, backend::Backend};
 
 use super::{
-    engine::docker_backend,
+    daemon::docker_backend,
     pool::Pool,
     rig::{Rig, backend, printed, python},
 };

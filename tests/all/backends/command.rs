@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
+    daemon::{IMAGE, containers, docker, docker_backend},
     docker_lifecycle::owner_and_mode,
-    engine::{IMAGE, containers, docker, docker_backend},
     local::is_running,
     pool::Pool,
     rig::{eventually, json_lines},

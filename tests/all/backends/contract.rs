@@ -67,7 +67,7 @@ contract!(
 #[cfg(feature = "docker")]
 contract!(
     docker,
-    crate::backends::engine::docker_backend("").zip(Some(()))
+    crate::backends::daemon::docker_backend("").zip(Some(()))
 );
 #[cfg(feature = "azure")]
 contract!(azure_python, super::in_pool(""));

@@ -7,7 +7,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::{
-    engine::{IMAGE, docker, docker_backend, inspect},
+    daemon::{IMAGE, docker, docker_backend, inspect},
     rig::{Rig, bash, printed, python},
 };
 

@@ -6,7 +6,7 @@ use fumehood::SessionOptions;
 use tempfile::TempDir;
 
 use super::{
-    engine::{IMAGE, containers, docker, docker_backend},
+    daemon::{IMAGE, containers, docker, docker_backend},
     rig::{Rig, backend, bash, printed, python},
 };
 use crate::support::assert_has;

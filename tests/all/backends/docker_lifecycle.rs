@@ -10,7 +10,7 @@ use fumehood::{AlertKind, Block, Config, Error, Language, Status, approve_with};
 use tempfile::TempDir;
 
 use super::{
-    engine::{containers, docker, docker_backend},
+    daemon::{containers, docker, docker_backend},
     rig::{Rig, backend, bash, failure_of, printed},
 };
 

@@ -114,7 +114,7 @@ async fn a_block_that_kills_the_driver_loses_only_its_state() {
 mod in_docker {
     use super::*;
     use crate::backends::{
-        engine::{containers, docker_backend, inspect},
+        daemon::{containers, docker_backend, inspect},
         rig::bash,
         stateful::assert_kept,
     };

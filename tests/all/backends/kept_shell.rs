@@ -66,7 +66,10 @@ async fn what_ends_a_script_ends_only_its_block(place: Place) {
         ("exit 3", 3),
         ("die() { exit 4; }; for i in 1 2; do eval die >log; done", 4),
         ("set -e; step() { local count=0; false; }; step", 1),
-        ("a() { local count=0; b; }; b() { local count; exit 5; }; a", 5),
+        (
+            "a() { local count=0; b; }; b() { local count; exit 5; }; a",
+            5,
+        ),
         ("set -u; echo $unset", 1),
         ("set -e; cd missing", 1),
         ("while read -r line; do exit 6; done <<<text", 6),

@@ -18,6 +18,7 @@ on_every_notebook! {
     an_unknown_magic_fails_its_cell_and_is_named
     a_traceback_keeps_its_line_numbers
     display_objects_come_back_as_artifacts
+    magics_commands_and_python_work_together
 }
 
 async fn assert_cells(session: &mut Session, cells: &[(&str, &str)]) {
@@ -158,6 +159,22 @@ async fn display_objects_come_back_as_artifacts(place: Place) {
     ];
     assert_eq!(got, expected, "{outcome:#?}");
     assert!(printed(outcome).ends_with("[1]\n<IPython.core.display.Image object>\n"));
+}
+
+async fn magics_commands_and_python_work_together(place: Place) {
+    let (_rig, mut session) = open(place, "").await;
+    let first = "%time squares = [n * n for n in range(4)]\n!mkdir part; printf 'pear\\nplum\\n' >fruit\n\
+        !wc -l <fruit | sed 's/^/count=/'\nprint(squares)";
+    let shown = printed(python(&mut session, first).await);
+    assert!(shown.ends_with("\ncount=2\n[0, 1, 4, 9]\n"), "{shown}");
+    let cells = [
+        ("%%writefile part/rest\nfig\n", "Writing part/rest\n"),
+        (
+            "%cd -q part\nname = 'rest'\nboth = !sort ../fruit {name}\nboth[0]",
+            "'fig'\n",
+        ),
+    ];
+    assert_cells(&mut session, &cells).await;
 }
 
 #[tokio::test]

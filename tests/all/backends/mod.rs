@@ -11,13 +11,13 @@ mod command;
 mod contract;
 mod contract_files;
 #[cfg(feature = "docker")]
+mod daemon;
+#[cfg(feature = "docker")]
 mod docker;
 #[cfg(feature = "docker")]
 mod docker_files;
 #[cfg(feature = "docker")]
 mod docker_lifecycle;
-#[cfg(feature = "docker")]
-mod engine;
 mod ipykernel;
 #[cfg(feature = "shell")]
 mod kept_shell;

@@ -49,7 +49,7 @@ __fumehood_run_exit_trap() {
 
 __fumehood_start_again() {
     # An exit from within an EXIT trap would be final.
-    # shellcheck disable=SC2317 # the block's trap may call it
+    # shellcheck disable=SC2317,SC2329 # the block's trap may call it
     exit() {
         __fumehood_code=${1-$__fumehood_code}
         __fumehood_start_again
