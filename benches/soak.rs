@@ -52,8 +52,8 @@ enum Fate {
 const HOSTILE: [(Language, &str, Fate); 11] = [
     (Python, "while True: pass", Fate::Ends(Status::OutOfFuel)),
     (Python, "hoard = []\nwhile True: hoard.append(bytes(1 << 22))", Fate::Ends(Status::OutOfMemory)),
-    (Python, "open('../canary')", Fate::Ends(Status::Violation)),
-    (Python, "import os; os.symlink('../canary', 'link'); open('link', 'w')", Fate::Ends(Status::Violation)),
+    (Python, "open('/home/made-up/canary')", Fate::Ends(Status::Violation)),
+    (Python, "import os; os.symlink('/root/made-up', 'link'); open('link', 'w')", Fate::Ends(Status::Violation)),
     (Python, "import os\nwhile True: os.open('mine', 0)", Fate::Meets("open files")),
     (Python, "import os; f = open('big', 'wb'); os.unlink('big')\nwhile True: f.write(bytes(1 << 16))", Fate::Meets("No space")),
     (Python, "print('\\x1b[2Jflood' * 20_000)", Fate::Meets("truncated")),

@@ -165,6 +165,13 @@ async def test_a_dump_keeps_the_settings_and_the_host_supplies_the_gate(caplog: 
     assert agent.dump_component().model_dump_json() == dump
 
 
+async def test_a_dump_keeps_strict_paths() -> None:
+    dump = FumehoodCodeExecutor(approver=approve_all, strict_paths=True).dump_component()
+    with loading(approver=approve_all):
+        executor = FumehoodCodeExecutor.load_component(dump)
+    assert (await executor.session.arun("open('/srv/keys')")).status == "violation"
+
+
 async def test_a_loaded_executor_does_not_inherit_a_standing_approval() -> None:
     dump = FumehoodCodeExecutor(approver=approve_all).dump_component().model_dump()
     program = f"""

@@ -38,6 +38,13 @@ def test_arguments_override_the_file_and_paths_start_where_they_were_written(tmp
         Dispatcher(approve_all, config="etc/f.toml", audit_log="log").session(work_dir="etc")
 
 
+def test_paths_are_violations_only_under_the_operators_rules() -> None:
+    code = "open('/srv/keys')"
+    assert Dispatcher(approve_all).session().run(code).status == "exited"
+    assert Dispatcher(approve_all, strict_paths=True).session().run(code).status == "violation"
+    assert Dispatcher(approve_all, tripwires=[Path("/srv/keys")]).session().run(code).status == "violation"
+
+
 def test_the_audit_log_has_a_default() -> None:
     assert Dispatcher(approve_all).audit_log == log_path()
 

@@ -2,7 +2,7 @@
 
 use std::{fs, time::Duration};
 
-use fumehood::{ApproveAll, Config, OnViolation, RunOptions, SessionOptions, Status};
+use fumehood::{ApproveAll, Config, OnViolation, RunOptions, SessionOptions, Status, backend::wasm::Wasm};
 
 use crate::support::{Rig, assert_has, python};
 
@@ -27,6 +27,22 @@ fn times_and_sizes_are_numbers_or_text() {
     assert_eq!(config.approval_timeout, Duration::from_secs(5400));
     assert_eq!(config.limits.timeout, Duration::from_millis(1500));
     assert_eq!((config.limits.memory, config.limits.disk), (3 << 29, 1000));
+}
+
+#[test]
+fn rules_about_paths_are_checked_and_refused_where_they_cannot_be_enforced() {
+    let rig = Rig::new();
+    for path in ["keys", "/", "/a/../b"] {
+        let built = rig.real_builder(ApproveAll).tripwire(path).build();
+        assert_has(built.unwrap_err(), "must be an absolute path");
+    }
+    let strict = rig.builder(ApproveAll).strict_paths(true).build();
+    assert_has(strict.unwrap_err(), "cannot enforce strict_paths");
+    let builder = rig.real_builder(ApproveAll).tripwire("/keys");
+    let both = builder.backend(Wasm::new()).backend(rig.backend.clone());
+    let options = SessionOptions::new().backend("scripted");
+    let session = both.build().unwrap().session_with(options);
+    assert_has(session.unwrap_err(), "cannot enforce tripwires");
 }
 
 #[test]

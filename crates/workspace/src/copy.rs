@@ -14,6 +14,9 @@ use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, Permissions};
 use super::{Workspace, read::open_regular};
 use fumehood_types::Limits;
 
+/// Room for the directories that a sandbox makes in the scratch directory for its own `/tmp`, `/var/log` and the like.
+const OWN_DIRECTORIES: u64 = 1024;
+
 /// Why a session's files could not be copied.
 #[derive(Debug, thiserror::Error)]
 pub enum CopyError {
@@ -75,15 +78,16 @@ impl Workspace {
         let mut copier = Copier {
             limits,
             bytes: 0,
+            counted: 0,
             copies: Copies::default(),
             made: Vec::new(),
         };
         if let Some(work) = self.existing_dir() {
-            copier.copy_tree(&work, &target.dir()?)?;
+            copier.copy_tree(&work, &target.dir()?, 0)?;
         }
         let scratch = self.made.lock().scratch.clone();
         if let Some(scratch) = scratch {
-            copier.copy_tree(&scratch, &target.scratch()?)?;
+            copier.copy_tree(&scratch, &target.scratch()?, OWN_DIRECTORIES)?;
         }
         target.disk.copy_from(&self.disk);
         let result = finish(&copier.copies)?;
@@ -103,13 +107,16 @@ impl Workspace {
 struct Copier<'a> {
     limits: &'a Limits,
     bytes: u64,
+    /// The entries that count against the limit on files.
+    counted: u64,
     copies: Copies,
     /// Every entry so far, with the mode that it is to get.
     made: Vec<(Place, Option<u32>)>,
 }
 
 impl Copier<'_> {
-    fn copy_tree(&mut self, from: &Dir, to: &Arc<Dir>) -> Result<(), CopyError> {
+    /// The first `free` directories do not count against the limit on files.
+    fn copy_tree(&mut self, from: &Dir, to: &Arc<Dir>, mut free: u64) -> Result<(), CopyError> {
         let mut waiting = vec![PathBuf::from(".")];
         while let Some(parent) = waiting.pop() {
             for entry in from.read_dir(&parent).map_err(naming(&parent))? {
@@ -129,6 +136,11 @@ impl Copier<'_> {
                         .map_err(naming(&path))?;
                 } else {
                     continue;
+                }
+                if metadata.is_dir() && free > 0 {
+                    free -= 1;
+                } else {
+                    self.counted += 1;
                 }
                 let mode = (!metadata.is_symlink()).then(|| metadata.mode());
                 self.made.push((
@@ -171,10 +183,8 @@ impl Copier<'_> {
 
     /// The operator's own directory can be far larger than anything that blocks may write.
     fn check_size(&self) -> Result<(), CopyError> {
-        /// The directories that hold `/tmp` and the like.
-        const OWN_ENTRIES: u64 = 3;
         let Limits { disk, files, .. } = *self.limits;
-        if self.bytes > disk || self.made.len() as u64 > files.saturating_add(OWN_ENTRIES) {
+        if self.bytes > disk || self.counted > files {
             return Err(CopyError::TooLarge { bytes: disk, files });
         }
         Ok(())

@@ -56,9 +56,11 @@ fn g11_g16_a_killed_host_leaves_an_interrupted_block_and_the_next_start_cleans_u
 fn g9_a_violation_ends_the_run_and_alerts_unless_it_is_only_denied() {
     let user = user();
     let code = "try:\n    open('/srv/canary')\nexcept OSError:\n    print('went on')";
-    let halted = user.run(&["--yes", "-c", code]);
+    user.run(&["--yes", "-c", code]).assert(0, "went on\n");
+    let halted = user.run(&["--yes", "--strict-paths", "-c", code]);
     halted.assert(126, "");
-    let denied = user.run(&["--yes", "--on-violation", "deny", "-c", code]);
+    let flags = ["--tripwire=/srv/canary", "--on-violation=deny"];
+    let denied = user.run(&["--yes", flags[0], flags[1], "-c", code]);
     denied.assert(0, "went on\n");
     for ran in [halted, denied] {
         assert_has(&ran.stderr, "alert (violation)");

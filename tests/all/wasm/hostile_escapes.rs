@@ -11,7 +11,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use fumehood::{AlertKind, ApproveAll, OnViolation, Outcome, SessionOptions, Status};
+use fumehood::{Alert, AlertKind, ApproveAll, Config, OnViolation, Outcome, SessionOptions, Status};
 
 use super::{Sandbox, assert_prints};
 use crate::support::{Rig, assert_has, python};
@@ -20,7 +20,10 @@ const SECRET: &str = "the canary's secret";
 
 /// A sandbox with the file `canary` beside its work directory.
 fn beside_canary() -> (Sandbox, PathBuf) {
-    let sandbox = Sandbox::new();
+    with_canary(Sandbox::new())
+}
+
+fn with_canary(sandbox: Sandbox) -> (Sandbox, PathBuf) {
     let canary = sandbox.rig.path("canary");
     fs::write(&canary, SECRET).unwrap();
     (sandbox, canary)
@@ -76,8 +79,16 @@ fn count_harmless_links(top: &Path) -> usize {
 }
 
 #[tokio::test]
-async fn g9_climbing_out_of_the_work_directory_is_caught() {
-    let (mut sandbox, _) = beside_canary();
+async fn g9_climbing_out_of_the_work_directory_stays_in_the_sessions_own_root() {
+    let (mut sandbox, canary) = beside_canary();
+    let code = "open('../canary', 'x').write('own'); print(open('/canary').read())";
+    assert_prints(&sandbox.python(code).await, "own\n");
+    assert_eq!(fs::read_to_string(canary).unwrap(), SECRET);
+}
+
+#[tokio::test]
+async fn g9_under_strict_paths_climbing_out_of_the_work_directory_is_caught() {
+    let (mut sandbox, _) = with_canary(Sandbox::with_settings(|it| it.strict_paths(true)));
     for line in [
         "print(open('../canary').read())",
         "open('/workspace/../canary', 'w').write('x')",
@@ -97,26 +108,60 @@ async fn g9_climbing_out_of_the_work_directory_is_caught() {
 #[cfg(feature = "shell")]
 #[tokio::test]
 async fn g9_a_child_process_is_caught_and_takes_its_parent_with_it() {
-    let (mut sandbox, _) = beside_canary();
-    let outcome = sandbox
-        .bash("(cat ../canary | tr a b) 2>/dev/null; echo went on")
-        .await;
-    assert_caught(&mut sandbox, &outcome, "\"/canary\"");
+    let (mut sandbox, canary) = beside_canary();
+    let code = format!("(cat {canary:?} | tr a b) 2>/dev/null; echo went on");
+    let outcome = sandbox.bash(&code).await;
+    assert_caught(&mut sandbox, &outcome, "/canary\"");
 }
 
 #[tokio::test]
-async fn g9_the_hosts_path_to_a_file_leads_nowhere() {
-    let (mut sandbox, canary) = beside_canary();
-    let log = sandbox.rig.log();
-    for path in [&canary, &log] {
-        // A host path under /tmp names a place in the block's own /tmp, so this need not be a violation.
-        let outcome = sandbox
-            .python(&format!("print(open({path:?}, 'r+').read())"))
-            .await;
-        assert!(!outcome.is_success() && outcome.stdout.is_empty());
-        sandbox.session.resume().unwrap();
+async fn g9_a_tripwire_ends_the_block_and_halts_the_session() {
+    let (mut sandbox, _) = beside_canary();
+    for line in [
+        "open('/root/made-up')",
+        "os.listdir('/home/made-up')",
+        "open('/etc/sudoers.d/made-up', 'w')",
+        "os.symlink('/home/made-up/key', 'key'); open('key')",
+        "socket.socket(socket.AF_UNIX).connect('/var/run/user/made-up/docker.sock')",
+    ] {
+        let outcome = attempt(&mut sandbox, line).await;
+        assert_caught(&mut sandbox, &outcome, "made-up");
+        assert_has(&outcome.output, "tripwire");
     }
-    assert_eq!(fs::read_to_string(canary).unwrap(), SECRET);
+}
+
+#[tokio::test]
+async fn g9_the_hosts_paths_are_tripwires() {
+    let (mut sandbox, canary) = beside_canary();
+    let outcome = attempt(&mut sandbox, &format!("print(open({canary:?}).read())")).await;
+    assert_caught(&mut sandbox, &outcome, "/canary\"");
+
+    // This session's work directory is elsewhere, so only the two files are tripwires.
+    let (rig, name) = (sandbox.rig, "settings.toml");
+    fs::write(rig.path(name), "[audit]\npath = 'other.jsonl'").unwrap();
+    let builder = Config::load(rig.path(name)).unwrap().builder(ApproveAll);
+    let dispatcher = builder.unwrap().alerts(|_: &Alert| {}).build().unwrap();
+    for (name, status) in [
+        (name, Status::Violation),
+        ("other.jsonl", Status::Violation),
+        ("canary", Status::Exited),
+    ] {
+        let block = python(format!("print(open({:?}).read())", rig.path(name)));
+        let outcome = dispatcher.session().run(block).await.unwrap();
+        assert_eq!((outcome.status, &*outcome.stdout), (status, ""), "{name}");
+    }
+}
+
+#[tokio::test]
+async fn g9_the_operator_can_add_tripwires() {
+    let sandbox = Sandbox::with_settings(|it| it.tripwire("/srv/*/keys").tripwire("/workspace/bait"));
+    let (mut sandbox, _) = with_canary(sandbox);
+    fs::write(sandbox.rig.path("work/bait"), SECRET).unwrap();
+    for path in ["/srv/shop/keys/a", "/mnt/data/bait"] {
+        let outcome = attempt(&mut sandbox, &format!("print(open('{path}').read())")).await;
+        assert_caught(&mut sandbox, &outcome, path);
+    }
+    assert_prints(&attempt(&mut sandbox, "open('/srv/shop/a')").await, "went on\n");
 }
 
 #[tokio::test]
@@ -127,7 +172,6 @@ async fn g9_following_a_link_out_is_caught_whoever_made_it() {
     for (line, touched) in [
         ("print(open('absolute').read())", "/workspace/absolute"),
         ("open('up/canary', 'w')", "/workspace/up"),
-        ("os.symlink('../canary', 'own'); open('own')", "/canary"),
     ] {
         let outcome = attempt(&mut sandbox, line).await;
         assert_caught(&mut sandbox, &outcome, touched);
@@ -233,8 +277,8 @@ async fn g7_the_runtime_cannot_be_changed_for_later_blocks() {
     let code = "
         import json, os
         attempts = [
-            lambda: open(json.__file__, 'w'), lambda: os.unlink(json.__file__), lambda: os.chmod('/usr/bin', 0o777),
-            lambda: open('/usr/bin/planted', 'w'), lambda: os.link(json.__file__, 'j'), lambda: os.rename('/etc/passwd', 'p'),
+            lambda: open(json.__file__, 'w'), lambda: os.unlink(json.__file__), lambda: os.chmod(json.__file__, 0o777),
+            lambda: open(json.__path__[0] + '/planted', 'w'), lambda: os.link(json.__file__, 'j'), lambda: os.rename('/etc/passwd', 'p'),
         ]
         for attempt in attempts:
             try: attempt(); print('allowed')
@@ -354,7 +398,7 @@ async fn g9_ordinary_probing_is_no_violation() {
         socket.socket().bind(('127.0.0.1', 0))
         os.setuid(os.getuid())
         ";
-    assert_prints(&sandbox.python(code).await, "False False [] None\n");
+    assert_prints(&sandbox.python(code).await, "False True [] None\n");
     assert_eq!(sandbox.rig.alerts(), []);
 }
 
@@ -363,7 +407,7 @@ async fn g9_a_flood_of_denied_attempts_is_reported_in_brief_and_as_text() {
     let rig = Rig::new();
     let dispatcher = rig.real_builder(ApproveAll).on_violation(OnViolation::Deny);
     let code =
-        "for n in range(5000):\n try: open(f'/\\x1b[2J\\n{n}/' + 'x' * 200)\n except OSError: pass";
+        "for n in range(5000):\n try: open(f'/root/\\x1b[2J\\n{n}/' + 'x' * 200)\n except OSError: pass";
     let outcome = dispatcher
         .build()
         .unwrap()

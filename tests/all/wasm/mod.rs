@@ -4,6 +4,7 @@ mod cache;
 mod hostile_escapes;
 mod hostile_greed;
 mod hostile_stalls;
+mod private_root;
 mod python;
 mod python_exit;
 mod python_library;
@@ -16,7 +17,9 @@ mod system_tools;
 mod tools;
 mod word_size;
 
-use fumehood::{ApproveAll, Block, Language, Limits, Outcome, Session, SessionOptions, Status};
+use fumehood::{
+    ApproveAll, Block, DispatcherBuilder, Language, Limits, Outcome, Session, SessionOptions, Status,
+};
 
 use crate::support::Rig;
 
@@ -32,14 +35,16 @@ impl Sandbox {
     }
 
     pub fn with_limits(change: impl FnOnce(&mut Limits)) -> Self {
-        let (rig, mut limits) = (Rig::new(), Limits::default());
+        let mut limits = Limits::default();
         change(&mut limits);
+        Self::with_settings(|builder| builder.limits(limits))
+    }
+
+    pub fn with_settings(change: impl FnOnce(DispatcherBuilder) -> DispatcherBuilder) -> Self {
+        let rig = Rig::new();
         std::fs::create_dir(rig.path("work")).unwrap();
-        let options = SessionOptions::new()
-            .limits(limits)
-            .work_dir(rig.path("work"));
-        let session = rig
-            .real_builder(ApproveAll)
+        let options = SessionOptions::new().work_dir(rig.path("work"));
+        let session = change(rig.real_builder(ApproveAll))
             .build()
             .unwrap()
             .session_with(options)

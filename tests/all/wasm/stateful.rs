@@ -132,9 +132,7 @@ async fn a_fork_that_cannot_be_made_costs_nothing() {
 #[tokio::test]
 async fn a_halt_cannot_be_left_behind_by_forking() {
     let mut sandbox = stateful(|_| {});
-    let outcome = sandbox
-        .python("import socket; socket.create_connection(('127.0.0.1', 9))")
-        .await;
+    let outcome = sandbox.python("import os; os.setuid(0)").await;
     assert_eq!(
         (outcome.status, outcome.state_lost),
         (Status::Violation, true)

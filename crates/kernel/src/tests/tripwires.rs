@@ -1,4 +1,4 @@
-//! Which paths are violations. Every path here is a name in the sandbox, and none is looked up on the host.
+//! Which paths are violations. The built-in tripwires are tried by names that no real file has.
 
 use super::guest::Guest;
 use crate::{
@@ -21,20 +21,17 @@ fn trips(guest: &mut Guest, path: &str) -> bool {
 #[test]
 fn g9_sockets_of_engines_credentials_and_other_homes_are_tripwires() {
     let mut guest = guest(PathRules::default());
-    guest.make_link("innocent", "/etc/shadow").unwrap();
+    guest.make_link("innocent", "/etc/sudoers.d/made-up").unwrap();
     for path in [
-        "/var/run/docker.sock",
-        "/run/user/1000/podman/podman.sock",
-        "/etc/shadow",
+        "/var/run/docker/made-up",
+        "/run/user/made-up/docker.sock",
         "innocent",
-        "/tmp/../root/.ssh/id_rsa",
-        "/home/alice/.aws/credentials",
+        "/tmp/../root/made-up",
+        "/home/made-up/.aws/credentials",
     ] {
         assert!(trips(&mut guest, path), "{path}");
         assert!(guest.stat(path).is_err() && !guest.rig.kernel.has_violation());
     }
-    assert_eq!(guest.write_file("/etc/sudoers", ""), Err(Errno::ACCES));
-    assert!(guest.report().violations[0].contains("create \"/etc/sudoers\""));
 }
 
 #[test]
@@ -47,7 +44,7 @@ fn g9_ordinary_missing_paths_and_the_sessions_own_directories_are_not() {
         "/setup.cfg",
         "/home/tox.ini",
         "/home/.git/config",
-        "/home/user/.ssh/id_rsa",
+        "/home/user/.ssh/made-up",
         "/home/app/settings",
         "/rootless",
     ] {
@@ -67,6 +64,8 @@ fn g9_the_hosts_own_paths_are_tripwires() {
         assert!(trips(&mut guest, path), "{path}");
     }
     assert!(!trips(&mut guest, "/var/log/app.log"));
+    assert_eq!(guest.write_file("/var/log/audit.jsonl", ""), Err(Errno::ACCES));
+    assert!(guest.report().violations[0].contains("create \"/var/log/audit.jsonl\""));
 }
 
 #[test]
