@@ -41,6 +41,9 @@ pub enum CopyError {
     /// Guests hold all of the host's descriptors that they may.
     #[error("sessions have more files open than the host allows")]
     HostDescriptors,
+    /// A shared mapping could not be made again.
+    #[error("its shared memory cannot be copied: {0}")]
+    Mapping(#[source] Errno),
     /// The copy's memory limit has no room for what the kernel holds.
     #[error("its pipes and sockets do not fit the memory limit")]
     Memory,

@@ -77,7 +77,13 @@ pub struct Kernel {
 impl Kernel {
     /// A kernel with no process.
     pub fn new(setup: Setup) -> Self {
-        let services = Arc::new(Services::new(setup.limits, setup.memory));
+        Self::booted_at(Instant::now(), setup)
+    }
+
+    fn booted_at(booted: Instant, setup: Setup) -> Self {
+        let mut services = Services::new(setup.limits, setup.memory);
+        services.booted = booted;
+        let services = Arc::new(services);
         Self {
             processes: Processes::new(services.clone()),
             descriptors: Descriptors::new(services.clone()),
@@ -93,11 +99,14 @@ impl Kernel {
     /// The volumes in `setup` come from [`Volumes::copy`], with the same `copies`.
     pub fn copy(&self, pid: Pid, setup: Setup, copies: &Copies) -> Result<Self, CopyError> {
         let volumes = setup.volumes.clone();
-        let mut copy = Self::new(setup);
+        let mut copy = Self::booted_at(self.services.booted, setup);
         copy.services.continue_ids_of(&self.services);
         copy.processes.copy_from(&self.processes, pid)?;
         let mut copier = Copier::new(&copy.services, volumes.as_ref(), copies);
         (copy.descriptors).copy_from(&self.descriptors, pid, &mut copier)?;
+        for effect in (copy.descriptors.mappings).copy_from(&self.descriptors.mappings, pid, &mut copier)? {
+            copy.processes.push_effect(effect);
+        }
         Ok(copy)
     }
 
@@ -109,11 +118,13 @@ impl Kernel {
         self.channel = block.channel;
         self.processes.begin_block();
         self.tree.begin_block(block.script, &self.descriptors);
+        self.descriptors.mappings.begin_block();
         self.services.wake();
     }
 
     /// Lets go of what the block was given, and tells what it did. No process ends.
     pub fn end_block(&mut self) -> Report {
+        (self.descriptors.mappings).end_block(&|open| self.tree.note_write(open));
         self.services.set_output(None);
         self.channel = None;
         let findings = self.services.take_findings();
@@ -145,6 +156,9 @@ impl Kernel {
         };
         let answer = calls::answer(&mut self.caller(pid, acting, memory), call);
         self.settle();
+        if let Ok(thread) = self.processes.thread_mut(acting) {
+            thread.call.is_waiting = matches!(answer, Err(Stop::Wait(_)));
+        }
         let reply = match answer {
             Ok(value) => value.cast_signed() << 1,
             Err(Stop::Error(Errno::HOST_NFILE)) => {
@@ -180,8 +194,10 @@ impl Kernel {
 
     /// Closes the files of processes that have ended. Closing a file can end further processes, by a signal.
     fn settle(&mut self) {
+        let mut ended = Vec::new();
         loop {
             if let Some(pid) = self.processes.take_ended() {
+                ended.push(pid);
                 self.descriptors.remove_table(pid);
                 if let Some(channel) = &mut self.channel {
                     channel.process_ended(pid);
@@ -193,8 +209,20 @@ impl Kernel {
                     services: &self.services,
                 });
             } else {
-                return;
+                break;
             }
+        }
+        // Last, because a deleted file that is now closed needs nothing written back.
+        ended.into_iter().for_each(|pid| self.end_mappings(pid));
+    }
+
+    /// A process whose writes were lost has not succeeded.
+    fn end_mappings(&mut self, pid: Pid) {
+        let written = (self.descriptors.mappings).remove_all(pid, &|open| self.tree.note_write(open));
+        if let (Err(_), Ok(process)) = (written, self.processes.get_mut(pid))
+            && process.status == Some(Status::Exited(0))
+        {
+            process.status = Some(Status::Exited(1));
         }
     }
 
@@ -263,6 +291,7 @@ impl Kernel {
         self.processes.forget(id);
         self.descriptors.remove_table(id);
         self.settle();
+        self.end_mappings(id);
     }
 
     /// Whether the thread has a signal handler to run.
@@ -277,6 +306,7 @@ impl Kernel {
 
     /// Counts time that a process spent running.
     pub fn charge(&mut self, pid: Pid, time: Duration) {
+        self.processes.time_used += time;
         if let Ok(process) = self.processes.get_mut(pid) {
             process.cpu += time;
         }

@@ -11,6 +11,7 @@
 //! | `descriptors` | owns each process's table of open files, and locks |
 //! | `tree` | owns the names: path resolution, and the file systems behind it |
 //! | `files` | the kinds of open file |
+//! | `mappings` | shared memory, and files mapped into it |
 //! | [`abi`] | Linux's constants and structures |
 //!
 //! This crate is a part of `fumehood`, which exports what is meant for its users.
@@ -29,6 +30,7 @@ mod files;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 mod kernel;
+mod mappings;
 mod memory;
 mod processes;
 mod sandbox_files;

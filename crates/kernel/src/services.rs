@@ -1,8 +1,11 @@
 //! What every part of one kernel may use: its limits, its memory, and ways to wake waiters and to tell the host.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    time::Instant,
 };
 
 use fumehood_types::{Limits, OutputSink, Stream};
@@ -18,6 +21,8 @@ const MAX_QUOTED_BYTES: usize = 200;
 const FIRST_ID: u64 = 16;
 
 pub struct Services {
+    /// When the machine that guests see was started.
+    pub booted: Instant,
     pub limits: Limits,
     pub memory: Arc<MemoryBudget>,
     /// How many descriptors of the host's this kernel holds.
@@ -40,6 +45,7 @@ pub struct Findings {
 impl Services {
     pub fn new(limits: Limits, memory: Arc<MemoryBudget>) -> Self {
         Self {
+            booted: Instant::now(),
             limits,
             memory,
             host_handles: 0.into(),

@@ -33,3 +33,13 @@ structures! {
 
 /// The system's, node's, release's, version's, machine's and domain's names, each ended by a NUL.
 pub type Utsname = [[u8; 65]; 6];
+
+/// What `uname` gives: the system, the host, the release, the version, the machine and the domain.
+pub const SYSTEM_NAMES: [&str; 6] = [
+    "Linux",
+    "fumehood",
+    "6.1.0-fumehood",
+    concat!("fumehood ", env!("CARGO_PKG_VERSION")),
+    "wasm64",
+    "",
+];

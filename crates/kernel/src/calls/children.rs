@@ -17,7 +17,13 @@ fn new_child(caller: &mut Caller) -> Result<Pid, Errno> {
 }
 
 pub fn fork(caller: &mut Caller, unused_start: u64, unused_end: u64) -> Result<Pid, Errno> {
+    let owner = caller.processes.memory_owner(caller.pid)?;
     let (child, unused) = (new_child(caller)?, [unused_start, unused_end]);
+    if let Err(errno) = caller.descriptors.mappings.fork(owner, child, caller.services) {
+        caller.descriptors.remove_table(child);
+        caller.processes.forget(child);
+        return Err(errno);
+    }
     caller.processes.push_effect(Effect::Fork { child, unused });
     Ok(child)
 }

@@ -9,7 +9,7 @@ use crate::{
     abi::{file::*, mode},
     files::Output,
     processes::NewProgram,
-    tree::Intent,
+    tree::{Intent, path::names},
 };
 
 /// Followed by a program's name and a newline.
@@ -75,10 +75,14 @@ fn load(
     if arguments.is_empty() {
         arguments.push(Vec::new());
     }
+    let name = names(&path).next_back().unwrap_or_default().to_vec();
     let (index, executable) = find_program(caller, path, &mut arguments)?;
     (caller.descriptors).close_where(caller.pid, |_, close_on_exec| close_on_exec);
+    // It is too late to fail. A write that is lost has been told as advice.
+    _ = (caller.descriptors.mappings).remove_all(caller.pid, &|open| caller.tree.note_write(open));
     let program = NewProgram {
         index,
+        name,
         executable,
         arguments,
         environment,

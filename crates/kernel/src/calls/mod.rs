@@ -8,6 +8,7 @@ mod control;
 mod exec;
 mod host;
 mod locks;
+mod mappings;
 mod names;
 mod open;
 mod poll;

@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use super::{
-    Caller,
-    time::{monotonic_clock, timeval},
-};
+use super::{Caller, time::timeval};
 use crate::{Address, Errno, Pid, Pointer, abi::process::*};
 
 /// Bounds the work of one call.
@@ -18,16 +15,14 @@ pub fn random(caller: &mut Caller, buffer: Address, length: usize) -> Result<usi
 }
 
 pub fn names(caller: &mut Caller, into: Pointer<Utsname>) -> Result<(), Errno> {
-    let version = concat!("fumehood ", env!("CARGO_PKG_VERSION"));
-    let names = ["Linux", "fumehood", "6.1.0-fumehood", version, "wasm64", ""];
     let padded = |name: &str| std::array::from_fn(|at| *name.as_bytes().get(at).unwrap_or(&0));
-    caller.memory.write(into, names.map(padded))
+    caller.memory.write(into, SYSTEM_NAMES.map(padded))
 }
 
 pub fn information(caller: &mut Caller, into: Pointer<Sysinfo>) -> Result<(), Errno> {
     let limit = caller.services.limits.memory;
     let information = Sysinfo {
-        uptime: monotonic_clock().as_secs(),
+        uptime: caller.services.booted.elapsed().as_secs(),
         total_memory: limit,
         free_memory: limit.saturating_sub(caller.services.memory.used()),
         processes: caller.processes.iter().count() as u16,

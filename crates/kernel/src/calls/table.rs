@@ -5,7 +5,7 @@
 use super::{
     Caller, Stop,
     argument::{Argument, Returned},
-    attributes, children, control, exec, host, locks, names, open, poll, signals, sockets, system,
+    attributes, children, control, exec, host, locks, mappings, names, open, poll, signals, sockets, system,
     threads, time, transfer,
 };
 use crate::{
@@ -83,7 +83,6 @@ system_calls! {
         FSYNC = 82 (fd: Fd) => open::check, ignored "A session's files need not outlast the machine, and a sync would stall the host.";
         FDATASYNC = 83 (fd: Fd) => open::check, ignored "As `fsync`.";
         SYNC = 81 () => succeed, ignored "As `fsync`.";
-        MSYNC = 227 () => succeed, ignored "As `fsync`.";
         FADVISE64 = 223 (fd: Fd) => open::check, ignored "Advice changes nothing.";
     }
     "Waiting for descriptors" {
@@ -180,7 +179,7 @@ system_calls! {
     "Threads" {
         EXIT = 93 (code: u32) => threads::exit;
         FUTEX = 98 (word: Pointer<u32>, operation: u32, value: u32, timeout: Pointer<Timespec>) => threads::futex,
-            partly "Waiting, waking, and requeueing, which wakes. A futex belongs to one process.";
+            partly "Waiting, waking, and requeueing, which wakes.";
         GETTID = 178 () => threads::own_tid;
         SET_TID_ADDRESS = 96 (word: Pointer<u32>) => threads::set_tid_address;
         SET_ROBUST_LIST = 99 () => succeed, ignored "The C library releases a thread's robust locks itself.";
@@ -258,5 +257,11 @@ system_calls! {
             private "Says that the program wants a host name's address, which is a violation.";
         START_STRINGS = 1030 (buffer: Address, size: usize, counts: Pointer<[u64; 2]>) => exec::start_strings,
             private "Fetches the program's arguments and environment.";
+        MAP_SHARED = 1031 (address: Address, length: usize, fd: Fd, offset: u64, writable: u32) => mappings::map,
+            private "Puts shared pages, of a regular file or of none, in place of the caller's own.";
+        UNMAP_SHARED = 1032 (address: u64) => mappings::unmap,
+            private "Writes a shared mapping's changes to its file, and gives the caller its own pages back.";
+        SYNC_SHARED = 1033 (address: Address, length: usize) => mappings::sync,
+            private "Writes the changes in a range of shared pages to their files.";
     }
 }

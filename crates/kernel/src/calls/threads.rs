@@ -43,9 +43,9 @@ pub fn futex(caller: &mut Caller, word: Pointer<u32>, operation: u32, value: u32
     let owner = caller.processes.memory_owner(caller.pid)?;
     match operation & FUTEX_COMMAND {
         FUTEX_WAIT => {}
-        FUTEX_WAKE => return Ok(caller.processes.wake_futex(owner, word.get(), value)),
+        FUTEX_WAKE => return Ok(wake(caller, owner, word, value)),
         // A requeue may wake its waiters instead, since any wake may be spurious.
-        FUTEX_REQUEUE => return Ok(caller.processes.wake_futex(owner, word.get(), u32::MAX)),
+        FUTEX_REQUEUE => return Ok(wake(caller, owner, word, u32::MAX)),
         _ => Err(Errno::NOSYS)?,
     }
     if caller.processes.thread_mut(caller.tid)?.call.wait_on_futex(word.get()) {
@@ -59,6 +59,12 @@ pub fn futex(caller: &mut Caller, word: Pointer<u32>, operation: u32, value: u32
         until if operation & FUTEX_UNINTERRUPTIBLE != 0 => Err(Stop::Wait(until)),
         until => Err(caller.wait(until, Errno::INTR)),
     }
+}
+
+/// A word in shared memory may have waiters in other processes, at other addresses.
+fn wake(caller: &mut Caller, owner: Pid, word: Pointer<u32>, most: u32) -> u32 {
+    let aliases = caller.descriptors.mappings.aliases(owner, word.get());
+    (aliases.into_iter()).fold(0, |woken, (pid, address)| woken + caller.processes.wake_futex(pid, address, most - woken))
 }
 
 pub fn own_tid(caller: &mut Caller) -> Result<Tid, Errno> {

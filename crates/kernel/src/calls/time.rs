@@ -34,7 +34,7 @@ pub fn timeval(span: Duration) -> Timeval {
     }
 }
 
-pub fn monotonic_clock() -> Duration {
+fn monotonic_clock() -> Duration {
     let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
     Duration::try_from(now).unwrap_or_default()
 }
@@ -44,9 +44,8 @@ fn now(caller: &Caller, clock: i32) -> Result<Duration, Errno> {
         CLOCK_REALTIME | CLOCK_REALTIME_COARSE | CLOCK_TAI => {
             Ok(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
         }
-        CLOCK_MONOTONIC | CLOCK_MONOTONIC_RAW | CLOCK_MONOTONIC_COARSE | CLOCK_BOOTTIME => {
-            Ok(monotonic_clock())
-        }
+        CLOCK_MONOTONIC | CLOCK_MONOTONIC_RAW | CLOCK_MONOTONIC_COARSE => Ok(monotonic_clock()),
+        CLOCK_BOOTTIME => Ok(caller.services.booted.elapsed()),
         // A negative number names the processor time of some process or thread.
         CLOCK_PROCESS_CPUTIME_ID | CLOCK_THREAD_CPUTIME_ID | ..0 => Ok(caller.process()?.cpu),
         _ => Err(Errno::INVAL),
@@ -102,10 +101,6 @@ pub fn set_timer(caller: &mut Caller, which: u32, new: Pointer<Itimerval>, old: 
 
 pub fn read_timer(caller: &mut Caller, which: u32, into: Pointer<Itimerval>) -> Result<(), Errno> {
     set_timer(caller, which, Pointer::NULL, into)
-}
-
-pub fn ticks(time: Duration) -> u64 {
-    (time.as_millis() * u128::from(TICKS_PER_SECOND) / 1000) as u64
 }
 
 pub fn processor_times(caller: &mut Caller, into: Pointer<Tms>) -> Result<u64, Errno> {

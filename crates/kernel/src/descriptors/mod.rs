@@ -16,6 +16,7 @@ use crate::{
     CopyError, Errno, Pid,
     abi::file::{Fd, OpenFlags},
     files::File,
+    mappings::Mappings,
     processes::Process,
     services::Services,
 };
@@ -42,6 +43,8 @@ pub struct Descriptors {
     /// Files whose last descriptor has gone, with whose it was, until they have been told so.
     closed: Vec<(Pid, Arc<OpenFile>)>,
     pub locks: Locks,
+    /// They hold files open as descriptors do.
+    pub mappings: Mappings,
 }
 
 impl Descriptors {
@@ -53,6 +56,7 @@ impl Descriptors {
             total: 0,
             closed: Vec::new(),
             locks: Locks::default(),
+            mappings: Mappings::default(),
         }
     }
 
@@ -113,7 +117,8 @@ impl Descriptors {
     }
 
     pub fn open_files(&self) -> impl Iterator<Item = &Arc<OpenFile>> {
-        self.open.values().map(|(open, _)| open)
+        let only_mapped = (self.mappings.open_files()).filter(|it| !self.open.contains_key(&it.id));
+        self.open.values().map(|(open, _)| open).chain(only_mapped)
     }
 
     pub fn closes_on_exec(&self, pid: Pid, fd: Fd) -> Result<bool, Errno> {

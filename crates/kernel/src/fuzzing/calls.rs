@@ -27,6 +27,7 @@ const PATHS: &[&str] = &[
     "/home/user/a", "/dev/fd", "/dev/fd/3", "/dev/fd/4", "/dev/fd/3/a", "/dev/stdout", "/dev/zero", "/bin",
     "/bin/tool", "/bin/script", "block", "./././../a", ".fumehood-link/%:%:", "/a", "/a/b", "/etc/a", "/etc/passwd",
     "/usr/local/bin/a", "/var/tmp/a", "/var/log", "/mnt/data/a", "/mnt/data/b/a", "/root/a",
+    "/proc", "/proc/101/stat", "/proc/self/cwd/a", "/proc/100/fd/3", "/proc/self/root/..",
 ];
 
 /// Times, masks, actions, locks, vectors of buffers, and lists to poll.
@@ -62,6 +63,7 @@ const CALLS: &[(u64, &str)] = &[
     (TKILL, "ig"), (RT_SIGACTION, "grb"), (RT_SIGPROCMASK, "srb"), (RT_SIGSUSPEND, "r"), (RT_SIGTIMEDWAIT, "rbr"),
     (TAKE_SIGNAL, "b"), (SETITIMER, "0rb"), (CLOCK_NANOSLEEP, "ssrb"), (PRLIMIT64, "0srb"), (SETPRIORITY, "00s"),
     (START_STRINGS, "blb"), (WAIT4, "ibsb"), (GETRANDOM, "bl"), (RESOLVE, "p"),
+    (MAP_SHARED, "AZd0s"), (MAP_SHARED, "AZwZ1"), (MAP_SHARED, "AZdZ1"), (UNMAP_SHARED, "A"), (SYNC_SHARED, "Al"),
 ];
 
 fn argument(kind: u8, byte: u8) -> u64 {
@@ -74,6 +76,8 @@ fn argument(kind: u8, byte: u8) -> u64 {
         _ if byte >= 236 => pick(WILD),
         b'0' => 0,
         b'1' => 1,
+        b'A' => pick(&[1, 2, 16, 40]) << 12,
+        b'Z' => pick(&[1, 1, 2, 70]) << 12,
         b'a' => pick(&[here, here, here, here, here, 3, 4]),
         b'b' => slot(RESULTS_AT, 2),
         b'c' => pick(&[0, 1, 2, 3, 4, 5, 6, 7, 1030, 1031, 0x541b, 0x5421]),

@@ -28,7 +28,7 @@ const MOST_IN_THE_HOST: usize = 16384;
 static IN_THE_HOST: AtomicUsize = AtomicUsize::new(0);
 
 /// One process's use of a mapping, which a fork shares with the child.
-struct Use(Arc<Mapping>, HostAreas);
+struct Use(Arc<Mapping>, #[expect(dead_code, reason = "held for its drop")] HostAreas);
 
 /// A part of [`IN_THE_HOST`].
 struct HostAreas;
@@ -70,7 +70,8 @@ impl Mappings {
     /// Gives a child the mappings of its parent.
     pub fn fork(&mut self, parent: Pid, child: Pid, services: &Services) -> Result<(), Errno> {
         let inherited: Vec<_> = self.of(parent).cloned().collect();
-        (inherited.into_iter()).try_for_each(|mapping| self.add(child, mapping, services))
+        let added = (inherited.into_iter()).try_for_each(|mapping| self.add(child, mapping, services));
+        added.inspect_err(|_| self.0.retain(|&(pid, _), _| pid != child))
     }
 
     /// Ends a process's mappings. `changed` is told of each file that this writes to. Fails if a write was lost.

@@ -99,6 +99,13 @@ impl Charge {
         granted
     }
 
+    /// Makes it at most `bytes`.
+    pub fn lower_to(&mut self, bytes: u64) {
+        let less = self.bytes.saturating_sub(bytes);
+        self.budget.give_back(less);
+        self.bytes -= less;
+    }
+
     /// Takes `bytes` of `budget`, or fails with `ENOMEM`.
     pub fn of(budget: &Arc<MemoryBudget>, bytes: u64) -> Result<Self, Errno> {
         let mut charge = budget.charge();

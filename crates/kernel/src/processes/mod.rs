@@ -8,6 +8,7 @@ mod threads;
 use std::{
     collections::{BTreeMap, VecDeque},
     sync::Arc,
+    time::Duration,
 };
 
 use self::threads::Thread;
@@ -24,6 +25,7 @@ pub type Pid = u32;
 pub type Tid = u32;
 
 const FIRST_PID: Pid = 100;
+pub const LARGEST_PID: Pid = i32::MAX as Pid;
 /// The parent of orphans and of the processes that the host starts. It does not run.
 pub const INIT: Pid = 1;
 
@@ -32,6 +34,8 @@ pub struct Processes {
     table: BTreeMap<Pid, Process>,
     threads: BTreeMap<Tid, Thread>,
     last_id: Pid,
+    /// The processor time of all processes, past and present.
+    pub time_used: Duration,
     /// How many blocks have begun.
     block: u64,
     effects: VecDeque<Effect>,
@@ -46,6 +50,7 @@ impl Processes {
             table: BTreeMap::new(),
             threads: BTreeMap::new(),
             last_id: FIRST_PID - 1,
+            time_used: Duration::ZERO,
             block: 0,
             effects: VecDeque::new(),
             ended: Vec::new(),
@@ -61,6 +66,7 @@ impl Processes {
         let threads = original.threads.iter().filter(|(_, it)| it.pid == pid);
         self.threads = threads.map(|(&tid, it)| (tid, it.clone())).collect();
         (self.last_id, self.block) = (original.last_id, original.block);
+        self.time_used = original.time_used;
         Ok(())
     }
 
@@ -92,6 +98,16 @@ impl Processes {
         })
     }
 
+    /// The number of the newest process or thread.
+    pub fn last_id(&self) -> Pid {
+        self.last_id
+    }
+
+    /// How many processes and threads there have been.
+    pub fn started(&self) -> u32 {
+        self.last_id + 1 - FIRST_PID
+    }
+
     pub fn working_directories(&mut self) -> impl Iterator<Item = &mut Vec<u8>> {
         self.table.values_mut().map(|it| &mut it.directory)
     }
@@ -119,7 +135,7 @@ impl Processes {
             return Err(Errno::AGAIN);
         }
         let next = self.last_id.checked_add(1);
-        self.last_id = next.filter(|id| id.cast_signed() > 0).ok_or(Errno::AGAIN)?;
+        self.last_id = next.filter(|&id| id <= LARGEST_PID).ok_or(Errno::AGAIN)?;
         Ok(self.last_id)
     }
 

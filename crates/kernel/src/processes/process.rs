@@ -12,6 +12,8 @@ use crate::{Charge, Errno, WORKSPACE, abi::process::*};
 
 /// How much of its arguments a process keeps for others to see.
 const MAX_COMMAND_LINE: usize = 4096;
+/// How much of its name Linux keeps.
+const MAX_NAME: usize = 15;
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +62,8 @@ pub struct StartStrings {
 pub struct NewProgram {
     /// Which of the kernel's programs it is.
     pub index: usize,
+    /// The last name in the path that was asked for, which may be that of a link or a script.
+    pub name: Vec<u8>,
     pub executable: Vec<u8>,
     pub arguments: Vec<Vec<u8>>,
     pub environment: Vec<Vec<u8>>,
@@ -84,6 +88,8 @@ pub struct Process {
     /// Bytes of memory, as the scheduler last told them.
     pub resident: u64,
     pub born: Instant,
+    /// The start of [`NewProgram::name`].
+    pub name: Vec<u8>,
     /// The file that named its program.
     pub executable: Vec<u8>,
     /// The start of its arguments, each ended by a NUL.
@@ -123,6 +129,7 @@ impl Process {
             children_cpu: Duration::ZERO,
             resident: 0,
             born: Instant::now(),
+            name: Vec::new(),
             executable: Vec::new(),
             command_line: Arc::default(),
             start_strings: None,
@@ -160,6 +167,7 @@ impl Process {
             text.push(0);
         }
         self.signals.forget_handlers();
+        self.name = program.name[..program.name.len().min(MAX_NAME)].to_vec();
         self.executable = program.executable;
         self.command_line = text[..length(arguments).min(MAX_COMMAND_LINE)].into();
         self.start_strings = Some(Arc::new(StartStrings {

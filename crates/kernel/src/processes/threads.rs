@@ -24,6 +24,8 @@ pub struct CallState {
     deadline: Option<Option<Instant>>,
     /// How far the call has come, by its own measure.
     pub progress: u64,
+    /// Whether its last attempt ended in a wait.
+    pub is_waiting: bool,
     futex: Futex,
 }
 
@@ -71,6 +73,10 @@ impl Processes {
 
     pub fn has_thread(&self, tid: Tid) -> bool {
         self.threads.contains_key(&tid)
+    }
+
+    pub fn is_waiting(&self, tid: Tid) -> bool {
+        self.threads.get(&tid).is_some_and(|it| it.call.is_waiting)
     }
 
     pub fn threads_of(&self, pid: Pid) -> impl Iterator<Item = Tid> {

@@ -3,7 +3,9 @@
 mod documentation;
 mod guest;
 mod layout;
+mod mappings;
 mod paths;
+mod procfs;
 mod root;
 mod tripwires;
 

@@ -10,6 +10,7 @@ mod image;
 mod names;
 mod open;
 pub mod path;
+mod procfs;
 mod resolve;
 mod root;
 mod rules;
@@ -22,11 +23,12 @@ use self::{
     changes::ChangedFiles,
     descriptor_links::{DESCRIPTOR_LINKS, DescriptorLinks},
     path::below,
+    procfs::{PROCFS, Procfs},
     root::Root,
     script::ScriptFile,
 };
 pub use self::{
-    disk::{DiskFile, Volumes},
+    disk::{DiskFile, HostHandle, Volumes},
     file_system::{FileSystem, Link, View},
     image::{Image, ImageBuilder, ImageEntry},
     names::repoint,
@@ -51,6 +53,7 @@ enum Mount {
     Root,
     Script,
     DescriptorLinks,
+    Procfs,
 }
 
 impl Tree {
@@ -67,6 +70,7 @@ impl Tree {
         match path {
             _ if self.script.is_at(path) => Mount::Script,
             _ if below(path, DESCRIPTOR_LINKS).is_some() => Mount::DescriptorLinks,
+            _ if below(path, PROCFS).is_some() => Mount::Procfs,
             _ => Mount::Root,
         }
     }
@@ -76,6 +80,7 @@ impl Tree {
             Mount::Root => &self.root,
             Mount::Script => &self.script,
             Mount::DescriptorLinks => &DescriptorLinks,
+            Mount::Procfs => &Procfs,
         }
     }
 

@@ -26,6 +26,7 @@ use crate::{
     abi::file::OpenFlags,
     descriptors::Copier,
     files::{Context, File},
+    mappings::Backing,
     tree::{FileId, Stat},
 };
 
@@ -43,6 +44,8 @@ struct Inode {
     id: FileId,
     size: AtomicU64,
     is_deleted: AtomicBool,
+    /// Its pages in shared memory, while any are mapped.
+    backing: Mutex<Weak<Backing>>,
     volumes: Arc<Volumes>,
 }
 
@@ -92,6 +95,7 @@ impl DiskFile {
                 id: stat.id,
                 size: 0.into(),
                 is_deleted: false.into(),
+                backing: Mutex::default(),
                 volumes: volumes.clone(),
             });
             (volumes.inodes.0.lock()).insert(stat.id, Arc::downgrade(&inode));
@@ -116,6 +120,28 @@ impl DiskFile {
         if stat.links == 0 && !self.inode.is_deleted.swap(true, Relaxed) {
             self.inode.volumes.account().add(self.inode.usage());
         }
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.inode.is_deleted.load(Relaxed)
+    }
+
+    pub fn is_open_elsewhere(&self) -> bool {
+        Arc::strong_count(&self.inode) > 1
+    }
+
+    /// The one home of the file's mapped pages, made if need be.
+    pub fn backing(&self) -> Result<Arc<Backing>, Errno> {
+        if let Some(backing) = self.mapped() {
+            return Ok(backing);
+        }
+        let backing = Arc::new(Backing::new(&self.handle.services)?);
+        *self.inode.backing.lock() = Arc::downgrade(&backing);
+        Ok(backing)
+    }
+
+    fn mapped(&self) -> Option<Arc<Backing>> {
+        self.inode.backing.lock().upgrade()
     }
 
     /// Lets `change` take the file to at most `end` bytes, within the quota. It returns the size that results.
@@ -182,7 +208,11 @@ impl File for DiskFile {
     }
 
     fn read(&self, _: &mut Context, into: &mut [u8], offset: u64) -> Result<usize, Errno> {
-        Ok(self.file.read_at(into, offset)?)
+        let count = self.file.read_at(into, offset)?;
+        if let Some(backing) = self.mapped() {
+            backing.after_read(&mut into[..count], offset)?;
+        }
+        Ok(count)
     }
 
     fn write(&self, _: &mut Context, bytes: &[u8], offset: u64) -> Result<usize, Errno> {
@@ -191,6 +221,9 @@ impl File for DiskFile {
             written = self.file.write_at(bytes, offset)?;
             Ok(size.max(offset + written as u64))
         })?;
+        if let Some(backing) = self.mapped() {
+            backing.after_write(&bytes[..written], offset)?;
+        }
         Ok(written)
     }
 
@@ -199,7 +232,12 @@ impl File for DiskFile {
     }
 
     fn resize(&self, size: u64) -> Result<(), Errno> {
-        self.change(size, |_| self.file.set_len(size).map(|()| size))
+        let is_shorter = size < self.end();
+        self.change(size, |_| self.file.set_len(size).map(|()| size))?;
+        match self.mapped() {
+            Some(backing) if is_shorter => Ok(backing.after_shortening(size)?),
+            _ => Ok(()),
+        }
     }
 
     fn reopen(&self, _: OpenFlags) -> Result<Box<dyn File>, Errno> {

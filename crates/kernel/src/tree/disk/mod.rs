@@ -18,8 +18,8 @@ use std::{
 use cap_std::fs::{Dir, Metadata, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt};
 use rustix::fs::{AtFlags, FileType, OFlags, Timestamps};
 
-pub use self::{file::DiskFile, volumes::Volumes};
-use self::{handle::HostHandle, volumes::Volume};
+use self::volumes::Volume;
+pub use self::{file::DiskFile, handle::HostHandle, volumes::Volumes};
 use super::{
     Link, Stat, View,
     path::{in_work_directory, parent_of},

@@ -10,7 +10,6 @@ use self::text_file::{Subject, TextFile};
 use super::{
     FileSystem, Link, Stat, View,
     path::{below, joined, names},
-    stat::PROCFS_DEVICE,
 };
 use crate::{
     Charge, Errno, Pid,
@@ -21,6 +20,9 @@ use crate::{
 };
 
 pub const PROCFS: &[u8] = b"/proc";
+
+/// Far above the numbers of pipes and sockets.
+const FIRST_INODE: u64 = 1 << 40;
 
 /// A process has these beside its files.
 const PROCESS_DIRECTORIES_AND_LINKS: [&str; 5] = ["cwd", "exe", "fd", "root", "task"];
@@ -97,10 +99,9 @@ fn stat_of(item: &Item, path: &[u8]) -> Stat {
     };
     let inode = path.iter().fold(0_u32, |sum, &byte| sum.wrapping_mul(16_777_619) ^ u32::from(byte));
     Stat {
-        id: (PROCFS_DEVICE, u64::from(inode) + 1),
         // `ps` takes a process's user from its directory.
         owned: names(path).nth(1).and_then(number).is_some(),
-        ..Stat::in_memory(mode, 0, 0)
+        ..Stat::in_memory(mode, FIRST_INODE + u64::from(inode), 0)
     }
 }
 
