@@ -61,6 +61,62 @@ async fn memory_that_was_shared_is_private_and_empty_when_it_is_used_again() {
 }
 
 #[tokio::test]
+async fn workers_count_in_one_array_under_a_lock() {
+    let code = "
+        from multiprocessing import Array, Process
+        counts = Array('q', 300_000)
+        def count():
+            for _ in range(200):
+                with counts.get_lock():
+                    counts[-1] += 1
+        workers = [Process(target=count) for _ in range(4)]
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join()
+        print(counts[-1])
+    ";
+    python_prints(code, "800\n").await;
+}
+
+#[tokio::test]
+async fn a_mapping_that_is_left_open_reaches_its_file() {
+    let code = "
+        import mmap, os
+        file = open('data', 'w+b')
+        file.truncate(4)
+        mapped = mmap.mmap(file.fileno(), 0)
+        mapped[:] = b'kept'
+        os._exit(0)
+    ";
+    let mut sandbox = Sandbox::new();
+    assert_eq!(sandbox.python(code).await.exit_code, Some(0));
+    let outcome = sandbox.python("print(open('data').read())").await;
+    assert_eq!(outcome.output, "kept\n");
+}
+
+/// Linux would end the process with `SIGBUS`.
+#[tokio::test]
+async fn a_write_beyond_the_end_of_a_mapped_file_is_an_error_and_harms_nobody() {
+    let code = "
+        import mmap
+        file = open('data', 'w+b')
+        file.truncate(8192)
+        mapped = mmap.mmap(file.fileno(), 0)
+        file.truncate(0)
+        mapped[5000] = 1
+        try:
+            mapped.flush()
+        except OSError as error:
+            print(error.strerror)
+    ";
+    let outcome = Sandbox::new().python(code).await;
+    assert_eq!(outcome.exit_code, Some(1));
+    assert!(outcome.output.starts_with("Input/output error\n"));
+    assert!(format!("{outcome:?}").contains("they lie beyond its end"));
+}
+
+#[tokio::test]
 async fn a_pool_that_runs_out_of_memory_fails_and_does_not_hang() {
     let code = "
         from multiprocessing import Pool

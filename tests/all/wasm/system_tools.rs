@@ -32,6 +32,16 @@ async fn free_and_uptime_describe_the_sandbox() {
 }
 
 #[tokio::test]
+async fn python_sees_one_processor_and_its_own_process() {
+    let code = "
+        import os, sys
+        print(os.cpu_count(), [int(name) for name in os.listdir('/proc') if name.isdigit()] == [os.getpid()])
+        print(os.path.samefile('/proc/self/exe', sys.executable), os.readlink('/proc/self/cwd'))
+    ";
+    python_prints(code, "1 True\nTrue /workspace\n").await;
+}
+
+#[tokio::test]
 async fn iconv_converts_and_says_where_it_cannot() {
     let code = r#"
         printf 'caf\xe9 \x80\n' | iconv -f WINDOWS-1252 -t UTF-8

@@ -17,8 +17,8 @@ use crate::{abi::mode, files::DEVICES};
 const RECORD_WORDS: usize = 5;
 
 /// Directories that programs expect of a Linux, and make files in without making the directory first.
-const USUAL_DIRECTORIES: [&str; 15] = [
-    "/etc", "/media", "/opt", "/run", "/srv", "/usr/local/bin", "/usr/local/etc", "/usr/local/lib", "/usr/local/share",
+const USUAL_DIRECTORIES: [&str; 16] = [
+    "/etc", "/media", "/opt", "/proc", "/run", "/srv", "/usr/local/bin", "/usr/local/etc", "/usr/local/lib", "/usr/local/share",
     "/usr/local/src", "/usr/src", "/var/cache", "/var/lib", "/var/log", "/var/spool",
 ];
 
