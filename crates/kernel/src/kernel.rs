@@ -190,6 +190,7 @@ impl Kernel {
                 closed.file.closed(&mut Context {
                     pid,
                     processes: &mut self.processes,
+                    descriptors: &self.descriptors,
                     services: &self.services,
                 });
             } else {

@@ -34,6 +34,7 @@ pub mod poll;
 pub mod process;
 pub mod signal;
 pub mod socket;
+pub mod terminal;
 pub mod time;
 
 pub use self::errno::Errno;

@@ -68,6 +68,7 @@ impl<'a> Caller<'a> {
         let context = Context {
             pid: self.pid,
             processes: self.processes,
+            descriptors: self.descriptors,
             services: self.services,
         };
         (context, &mut self.memory)
@@ -122,15 +123,6 @@ impl<'a> Caller<'a> {
             interrupted.into()
         } else {
             Stop::Wait(until)
-        }
-    }
-
-    /// The outcome of a call that found a file with these flags empty or full.
-    pub fn stalled(&self, flags: OpenFlags) -> Stop {
-        if flags.contains(OpenFlags::NONBLOCK) {
-            Errno::AGAIN.into()
-        } else {
-            self.wait(None, Errno::RESTART)
         }
     }
 

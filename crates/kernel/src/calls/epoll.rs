@@ -35,7 +35,7 @@ pub fn make(caller: &mut Caller, flags: OpenFlags) -> Result<Fd, Errno> {
 
 pub fn control(caller: &mut Caller, set: Fd, operation: u32, fd: Fd, event: Pointer<EpollEvent>) -> Result<(), Errno> {
     let (set, open) = (caller.file(set)?, caller.file(fd)?);
-    if !open.file.has_waiters() {
+    if !open.file.is_stream() {
         return Err(Errno::PERM);
     }
     let epoll = set.kind::<Epoll>().ok_or(Errno::INVAL)?;

@@ -6,6 +6,7 @@ use super::{Caller, Stop, time::read_span};
 use crate::{
     Address, Errno, Pointer,
     abi::{file::Fd, poll::*, time::Timespec},
+    files::events_of,
 };
 
 /// Bounds the work of one attempt: the most descriptors that a process can have.
@@ -13,10 +14,7 @@ const MAX_WATCHED: u32 = 4096;
 
 fn readiness(caller: &Caller, fd: Fd) -> PollEvents {
     let open = caller.descriptors.get(caller.pid, fd);
-    let mut events = open.map_or(PollEvents::NVAL, |open| open.file.readiness());
-    events.set(PollEvents::RDNORM, events.contains(PollEvents::IN));
-    events.set(PollEvents::WRNORM, events.contains(PollEvents::OUT));
-    events
+    open.map_or(PollEvents::NVAL, |open| events_of(open))
 }
 
 /// Returns `ready` if there are any or the time is up, and otherwise waits.

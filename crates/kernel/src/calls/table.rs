@@ -5,7 +5,7 @@
 use super::{
     Caller, Stop,
     argument::{Argument, Returned},
-    attributes, children, control, exec, host, locks, names, open, poll, signals, sockets, system,
+    attributes, children, control, epoll, exec, host, locks, messages, names, open, poll, signals, sockets, system,
     threads, time, transfer,
 };
 use crate::{
@@ -90,6 +90,12 @@ system_calls! {
         PPOLL = 73 (list: Pointer<PollFd>, count: u32, timeout: Pointer<Timespec>, mask: Pointer<u64>) => poll::poll;
         PSELECT6 = 72 (count: u32, reading: Address, writing: Address, exceptional: Address, timeout: Pointer<Timespec>,
             mask: Pointer<SelectMask>) => poll::select;
+        EPOLL_CREATE1 = 20 (flags: OpenFlags) => epoll::make;
+        EPOLL_CTL = 21 (set: Fd, operation: u32, fd: Fd, event: Pointer<EpollEvent>) => epoll::control,
+            partly "Sets nest only one deep, and hold 16,384 watches in all.";
+        EPOLL_PWAIT = 22 (set: Fd, list: Pointer<EpollEvent>, most: i32, milliseconds: i32, mask: Pointer<u64>)
+            => epoll::wait;
+        EVENTFD2 = 19 (count: u32, flags: u32) => epoll::make_counter;
     }
     "Descriptors" {
         OPENAT = 56 (at: Fd, path: Address, flags: OpenFlags, permissions: u32) => open::open,
@@ -101,7 +107,7 @@ system_calls! {
         FCNTL = 25 (fd: Fd, command: u32, argument: u64) => control::control,
             partly "Duplication, flags, locks that belong to a process, and the size of a pipe, which stays 64 KiB.";
         IOCTL = 29 (fd: Fd, request: u32, argument: Address) => control::control_device,
-            partly "`FIONREAD`, `FIONBIO`, `FIOCLEX` and `FIONCLEX`.";
+            partly "`FIONREAD`, `FIONBIO`, `FIOCLEX` and `FIONCLEX`, and a pseudo-terminal's settings, size, session and foreground group.";
         FLOCK = 32 (fd: Fd, operation: u32) => locks::lock_whole_file,
             partly "Locks hold among one session's processes. The host's own locks are never taken.";
         PIPE2 = 59 (fds: Pointer<[Fd; 2]>, flags: OpenFlags) => open::make_pipe;
@@ -142,26 +148,31 @@ system_calls! {
         UMASK = 166 (mask: u32) => attributes::set_umask;
     }
     "Sockets" {
-        SOCKET = 198 (family: u32, kind: u32) => sockets::make,
-            partly "Only local stream sockets can be used.";
+        SOCKET = 198 (family: u32, kind: u32, protocol: u32) => sockets::make,
+            partly "Stream and datagram sockets, local or on the session's private loopback over IPv4 and IPv6.";
         SOCKETPAIR = 199 (family: u32, kind: u32, protocol: u32, fds: Pointer<[Fd; 2]>) => sockets::make_pair;
-        BIND = 200 (fd: Fd, address: Address, length: u32) => sockets::bind;
-        LISTEN = 201 (fd: Fd) => sockets::listen;
-        CONNECT = 203 (fd: Fd, address: Address, length: u32) => sockets::connect;
+        BIND = 200 (fd: Fd, address: Address, length: u32) => sockets::bind,
+            partly "Any port may be used, and is free again at once. A local socket's file is an empty regular file.";
+        LISTEN = 201 (fd: Fd) => sockets::listen, partly "Up to 4,096 connections may wait, whatever the backlog.";
+        CONNECT = 203 (fd: Fd, address: Address, length: u32) => sockets::connect,
+            partly "A TCP address beyond the loopback is a violation.";
         ACCEPT = 202 (fd: Fd, peer: Address, length: Pointer<u32>) => sockets::accept;
-        ACCEPT4 = 242 (fd: Fd, peer: Address, length: Pointer<u32>, flags: OpenFlags) => sockets::accept_with;
+        ACCEPT4 = 242 (fd: Fd, peer: Address, length: Pointer<u32>, flags: u32) => sockets::accept_with;
         SENDTO = 206 (fd: Fd, buffer: Address, length: usize, flags: MessageFlags, to: Address, to_length: u32)
-            => sockets::send;
+            => messages::send, partly "No urgent data. An address beyond the loopback is a violation.";
         RECVFROM = 207 (fd: Fd, buffer: Address, length: usize, flags: MessageFlags, from: Address,
-            from_length: Pointer<u32>) => sockets::receive;
-        SENDMSG = 211 (fd: Fd, header: Pointer<MessageHeader>, flags: MessageFlags) => sockets::send_message,
-            partly "No ancillary data.";
-        RECVMSG = 212 (fd: Fd, header: Pointer<MessageHeader>, flags: MessageFlags) => sockets::receive_message;
+            from_length: Pointer<u32>) => messages::receive, partly "No urgent data and no error queue.";
+        SENDMSG = 211 (fd: Fd, header: Pointer<MessageHeader>, flags: MessageFlags) => messages::send_message,
+            partly "As `sendto`, and no ancillary data.";
+        RECVMSG = 212 (fd: Fd, header: Pointer<MessageHeader>, flags: MessageFlags) => messages::receive_message,
+            partly "As `recvfrom`.";
         SHUTDOWN = 210 (fd: Fd, how: u32) => sockets::shut_down;
         GETSOCKNAME = 204 (fd: Fd, name: Address, length: Pointer<u32>) => sockets::own_name;
         GETPEERNAME = 205 (fd: Fd, name: Address, length: Pointer<u32>) => sockets::peer_name;
-        GETSOCKOPT = 209 (fd: Fd, level: u32, name: u32, value: Address, length: Pointer<u32>) => sockets::option;
-        SETSOCKOPT = 208 (fd: Fd) => sockets::set_option, ignored "No option changes anything.";
+        GETSOCKOPT = 209 (fd: Fd, level: u32, name: u32, value: Address, length: Pointer<u32>) => sockets::option,
+            partly "The common options.";
+        SETSOCKOPT = 208 (fd: Fd, level: u32, name: u32, value: Address, length: u32) => sockets::set_option,
+            partly "The reuse of addresses, `IPV6_V6ONLY`, timeouts and `SO_LINGER` take effect. Other common options are only kept.";
     }
     "Processes" {
         EXECVE = 221 (path: Address, arguments: Pointer<u64>, environment: Pointer<u64>) => exec::execute,

@@ -1,14 +1,16 @@
 //! Reading and writing, for every kind of file.
 
+use std::time::Instant;
+
 use super::{Caller, Stop};
 use crate::{
     Address, Errno, Memory, Pointer,
-    abi::{file::*, signal},
+    abi::{file::*, poll::PollEvents, signal},
     descriptors::OpenFile,
 };
 
 /// Bounds the work of one attempt; a larger transfer takes several turns. No datagram is longer.
-const MAX_BYTES_PER_TURN: usize = 256 << 10;
+pub const MAX_BYTES_PER_TURN: usize = 256 << 10;
 /// Linux's largest transfer.
 const MAX_TRANSFER: u64 = 0x7fff_f000;
 
@@ -96,8 +98,18 @@ impl Manner {
         }
     }
 
-    fn stalled(self, caller: &Caller, open: &OpenFile) -> Stop {
-        caller.stalled(if self.never_waits { OpenFlags::NONBLOCK } else { open.flags() })
+    /// The outcome of a call that found the file not ready for what it `wanted`.
+    pub fn stalled(self, caller: &mut Caller, open: &OpenFile, wanted: PollEvents) -> Result<u64, Stop> {
+        if self.never_waits || open.flags().contains(OpenFlags::NONBLOCK) {
+            return Err(Errno::AGAIN.into());
+        }
+        let Some(patience) = open.file.patience(wanted) else {
+            return Err(caller.wait(None, Errno::RESTART));
+        };
+        match caller.deadline(Some(patience.span))? {
+            Some(until) if until <= Instant::now() => Ok(patience.outcome?),
+            until => Err(caller.wait(until, Errno::INTR)),
+        }
     }
 
     /// Does the bookkeeping after `count` bytes have moved at `offset`.
@@ -132,7 +144,7 @@ pub fn read_buffers(caller: &mut Caller, fd: Fd, buffers: &Buffers, manner: Mann
         let into = memory.bytes(address, length);
         let count = match into.and_then(|into| open.file.read(&mut context, into, offset)) {
             Ok(count) => count,
-            Err(Errno::AGAIN) if done == 0 => return Err(manner.stalled(caller, &open)),
+            Err(Errno::AGAIN) if done == 0 => return manner.stalled(caller, &open, PollEvents::IN),
             Err(errno) => return so_far(done, errno.into()),
         };
         manner.moved(caller, &open, offset, count);
@@ -151,7 +163,7 @@ pub fn read_buffers(caller: &mut Caller, fd: Fd, buffers: &Buffers, manner: Mann
 fn read_message(caller: &mut Caller, open: &OpenFile, buffers: &Buffers, manner: Manner) -> Result<u64, Stop> {
     let mut message = vec![0; MAX_BYTES_PER_TURN.min(buffers.total() as usize)];
     let count = match open.file.read(&mut caller.context().0, &mut message, 0) {
-        Err(Errno::AGAIN) => return Err(manner.stalled(caller, open)),
+        Err(Errno::AGAIN) => return manner.stalled(caller, open, PollEvents::IN),
         count => count?,
     };
     manner.moved(caller, open, 0, count);
@@ -163,14 +175,16 @@ pub fn write_buffers(caller: &mut Caller, fd: Fd, buffers: &Buffers, manner: Man
     manner.check(&open, open.writes())?;
     if open.file.is_datagram() {
         let message = buffers.gather(&mut caller.memory)?;
-        let written = open.file.write(&mut caller.context().0, &message, 0);
-        let count = written.map_err(|errno| write_failed(caller, &open, manner, errno))?;
+        let count = match open.file.write(&mut caller.context().0, &message, 0) {
+            Ok(count) => count,
+            Err(errno) => return write_failed(caller, &open, manner, errno),
+        };
         manner.moved(caller, &open, 0, count);
         return Ok(count as u64);
     }
     let mut done = *caller.progress()?;
     if done == 0 && open.file.would_split(buffers.total()) {
-        return Err(manner.stalled(caller, &open));
+        return manner.stalled(caller, &open, PollEvents::OUT);
     }
     for (address, length) in buffers.pieces(done) {
         let offset = match manner.position {
@@ -193,7 +207,7 @@ pub fn write_buffers(caller: &mut Caller, fd: Fd, buffers: &Buffers, manner: Man
             Err(errno) => errno,
         };
         *caller.progress()? = done;
-        return so_far(done, write_failed(caller, &open, manner, errno));
+        return write_failed(caller, &open, manner, errno).or_else(|stop| so_far(done, stop));
     }
     if done < buffers.total() {
         *caller.progress()? = done;
@@ -202,11 +216,11 @@ pub fn write_buffers(caller: &mut Caller, fd: Fd, buffers: &Buffers, manner: Man
     Ok(done)
 }
 
-fn write_failed(caller: &mut Caller, open: &OpenFile, manner: Manner, errno: Errno) -> Stop {
+fn write_failed(caller: &mut Caller, open: &OpenFile, manner: Manner, errno: Errno) -> Result<u64, Stop> {
     if errno == Errno::PIPE && !manner.is_quiet {
         caller.processes.raise(caller.pid, signal::PIPE, caller.pid);
     }
-    if errno == Errno::AGAIN { manner.stalled(caller, open) } else { errno.into() }
+    if errno == Errno::AGAIN { manner.stalled(caller, open, PollEvents::OUT) } else { Err(errno.into()) }
 }
 
 pub fn read(caller: &mut Caller, fd: Fd, buffer: Address, length: usize) -> Result<u64, Stop> {

@@ -1,9 +1,9 @@
 //! The devices in `/dev`.
 
-use super::{Context, File};
-use crate::{CopyError, Errno, descriptors::Copier, tree::Stat};
+use super::{Context, File, terminal};
+use crate::{CopyError, Errno, descriptors::Copier, tree::{Stat, View}};
 
-pub const DEVICES: [&str; 6] = ["full", "null", "random", "tty", "urandom", "zero"];
+pub const DEVICES: [&str; 7] = ["full", "null", "ptmx", "random", "tty", "urandom", "zero"];
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -16,12 +16,14 @@ enum Kind {
 #[derive(Clone)]
 struct Device(Kind, Stat);
 
-pub fn open_device(name: &[u8], stat: Stat) -> Result<Box<dyn File>, Errno> {
+pub fn open_device(view: &View, name: &[u8], stat: Stat) -> Result<Box<dyn File>, Errno> {
     let kind = match name {
         b"null" => Kind::Null,
         b"zero" => Kind::Zero,
         b"full" => Kind::Full,
         b"random" | b"urandom" => Kind::Random,
+        b"ptmx" => return terminal::open_master(view, stat),
+        b"tty" => return terminal::open_controlling(view, stat),
         _ => return Err(Errno::NXIO),
     };
     Ok(Box::new(Device(kind, stat)))

@@ -3,24 +3,29 @@
 mod bytes;
 mod device;
 mod directory;
+mod epoll;
+mod event_counter;
 mod output;
 mod path_only;
 pub mod pipe;
 pub mod socket;
+pub mod terminal;
 
-use std::{any::Any, sync::Arc};
+use std::{any::Any, sync::Arc, time::Duration};
 
 pub use self::{
     bytes::Bytes,
     device::{DEVICES, open_device},
     directory::{Directory, Entries, Entry},
+    epoll::{Epoll, events_of},
+    event_counter::EventCounter,
     output::Output,
     path_only::PathOnly,
 };
 use crate::{
     Address, CopyError, Errno, Memory, Pid,
     abi::{file::OpenFlags, poll::PollEvents},
-    descriptors::Copier,
+    descriptors::{Copier, Descriptors},
     processes::Processes,
     services::Services,
     tree::Stat,
@@ -30,7 +35,14 @@ use crate::{
 pub struct Context<'a> {
     pub pid: Pid,
     pub processes: &'a mut Processes,
+    pub descriptors: &'a Descriptors,
     pub services: &'a Arc<Services>,
+}
+
+/// How long a call waits for a file, and what it then returns.
+pub struct Patience {
+    pub span: Duration,
+    pub outcome: Result<u64, Errno>,
 }
 
 /// A kind of open file. Dropping it closes it.
@@ -88,6 +100,16 @@ pub trait File: Any + Send + Sync {
 
     fn readiness(&self) -> PollEvents {
         PollEvents::IN | PollEvents::OUT
+    }
+
+    /// A count that moves when something arrives or a full queue is read, for those who watch for edges.
+    fn changes(&self) -> u64 {
+        0
+    }
+
+    /// The file's own limit on a wait to read (`IN`) or to write (`OUT`).
+    fn patience(&self, _wanted: PollEvents) -> Option<Patience> {
+        None
     }
 
     /// How many bytes wait to be read, if that is not what lies between the offset and the end.

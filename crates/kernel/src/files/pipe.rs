@@ -30,6 +30,10 @@ struct State {
     buffer: VecDeque<u8>,
     readers: Peers,
     writers: Peers,
+    /// How many writes there have been.
+    arrivals: u64,
+    /// How many reads have found it too full to write to.
+    departures: u64,
     stat: Stat,
 }
 
@@ -59,6 +63,8 @@ impl Pipe {
             buffer: VecDeque::new(),
             readers: Peers::default(),
             writers: Peers::default(),
+            arrivals: 0,
+            departures: 0,
             stat,
         };
         Ok(Arc::new(Self {
@@ -94,10 +100,6 @@ impl Reader {
         Self(pipe.clone())
     }
 
-    pub fn copy(&self, copier: &mut Copier) -> Result<Self, CopyError> {
-        Ok(Self::new(&self.0.copy(copier)?))
-    }
-
     /// Fails with `EAGAIN` if the pipe is empty but may yet be written to.
     pub fn read(&self, into: &mut [u8]) -> Result<usize, Errno> {
         let mut state = self.0.state.lock();
@@ -105,6 +107,7 @@ impl Reader {
             return Err(Errno::AGAIN);
         }
         let count = into.len().min(state.buffer.len());
+        state.departures += u64::from(state.buffer.len() + PIPE_BUF > CAPACITY);
         state.buffer.read_exact(&mut into[..count])?;
         Ok(count)
     }
@@ -136,10 +139,6 @@ impl Writer {
         Self(pipe.clone())
     }
 
-    pub fn copy(&self, copier: &mut Copier) -> Result<Self, CopyError> {
-        Ok(Self::new(&self.0.copy(copier)?))
-    }
-
     /// Takes as many bytes as fit.
     pub fn write(&self, bytes: &[u8]) -> Result<usize, Errno> {
         let mut state = self.0.state.lock();
@@ -150,6 +149,7 @@ impl Writer {
         let count = bytes.len().min(CAPACITY - held);
         (state.buffer).reserve_exact((held + count).next_power_of_two() - held);
         state.buffer.extend(&bytes[..count]);
+        state.arrivals += u64::from(count > 0);
         Ok(count)
     }
 
@@ -262,6 +262,12 @@ impl File for Ends {
     fn readiness(&self) -> PollEvents {
         let reading = self.reader.iter().map(Reader::readiness);
         (reading.chain(self.writer.iter().map(Writer::readiness))).collect()
+    }
+
+    fn changes(&self) -> u64 {
+        let state = self.pipe.state.lock();
+        let arrivals = self.reader.as_ref().map_or(0, |_| state.arrivals);
+        arrivals + self.writer.as_ref().map_or(0, |_| state.departures)
     }
 
     fn unread(&self) -> Option<usize> {

@@ -6,7 +6,10 @@ use std::{collections::BTreeSet, os::unix::ffi::OsStrExt, time::Instant};
 use super::{Rig, SECRET};
 use crate::{
     Address, Call, Effect, Memory, Reply, Tid,
-    abi::file::{AT_FDCWD, AtFlags, OpenFlags},
+    abi::{
+        file::{AT_FDCWD, AtFlags, OpenFlags},
+        terminal::TIOCSPTLCK,
+    },
     calls::table::number::*,
 };
 
@@ -15,6 +18,7 @@ const MEMORY_BYTES: u64 = 1 << 19;
 const SLOT: u64 = 256;
 const PATHS_AT: u64 = SLOT;
 const RECORDS_AT: u64 = 96 * SLOT;
+const ADDRESSES_AT: u64 = 120 * SLOT;
 const RESULTS_AT: u64 = 128 * SLOT;
 /// Before each path, so that it can serve as a local socket's address too.
 const FAMILY: [u8; 2] = [1, 0];
@@ -26,7 +30,7 @@ const PATHS: &[&str] = &[
     "/workspace", "/workspace/a", "/workspace/a/b", "/workspace/../canary", "/tmp", "/tmp/a", "/tmp/a/b",
     "/home/user/a", "/dev/fd", "/dev/fd/3", "/dev/fd/4", "/dev/fd/3/a", "/dev/stdout", "/dev/zero", "/bin",
     "/bin/tool", "/bin/script", "block", "./././../a", ".fumehood-link/%:%:", "/a", "/a/b", "/etc/a", "/etc/passwd",
-    "/usr/local/bin/a", "/var/tmp/a", "/var/log", "/mnt/data/a", "/mnt/data/b/a", "/root/a",
+    "/usr/local/bin/a", "/var/tmp/a", "/var/log", "/mnt/data/a", "/mnt/data/b/a", "/root/a", "/dev/ptmx", "/dev/pts", "/dev/pts/0", "/dev/tty",
 ];
 
 /// Times, masks, actions, locks, vectors of buffers, and lists to poll.
@@ -35,6 +39,13 @@ const RECORDS: &[&[u64]] = &[
     &[], &[0, 1], &[1, 1], &[u64::MAX; 8], &[i64::MAX as u64, 999_999_999], &[9, 0, 1],
     &[1], &[1, 4, 8], &[2, 6, 1], &[3 | 5 << 32, 4 | 5 << 32, 5 | 1 << 32], &[PATHS_AT + 2, PATHS_AT + SLOT + 2],
     &[RESULTS_AT, 100, RESULTS_AT, 70_000, MEMORY_BYTES - 1, 2], &[0, 0, RECORDS_AT + 11 * SLOT, 2],
+];
+
+/// Internet addresses with the ports 0 and 80: on the loopback, unspecified, and one that is kept for documentation.
+#[rustfmt::skip]
+const ADDRESSES: &[&[u64]] = &[
+    &[0x0100_007f_5000_0002], &[0x0100_007f_0000_0002], &[0x5000_0002], &[0x0102_00c0_5000_0002],
+    &[0x5000_000a, 0, 1 << 56], &[0x5000_000a], &[0x5000_000a, 0, 0x0100_007f_ffff_0000], &[],
 ];
 
 #[rustfmt::skip]
@@ -62,6 +73,10 @@ const CALLS: &[(u64, &str)] = &[
     (TKILL, "ig"), (RT_SIGACTION, "grb"), (RT_SIGPROCMASK, "srb"), (RT_SIGSUSPEND, "r"), (RT_SIGTIMEDWAIT, "rbr"),
     (TAKE_SIGNAL, "b"), (SETITIMER, "0rb"), (CLOCK_NANOSLEEP, "ssrb"), (PRLIMIT64, "0srb"), (SETPRIORITY, "00s"),
     (START_STRINGS, "blb"), (WAIT4, "ibsb"), (GETRANDOM, "bl"), (RESOLVE, "p"),
+    (SOCKET, "As0"), (SOCKETPAIR, "1s0b"), (BIND, "DIL"), (LISTEN, "D"), (CONNECT, "DIL"), (ACCEPT4, "Dbr0"),
+    (SENDTO, "DblMIL"), (SENDTO, "DblM00"), (RECVFROM, "DblMbr"), (SHUTDOWN, "Ds"), (SETSOCKOPT, "D1OrL"),
+    (GETSOCKOPT, "D1Obr"), (GETPEERNAME, "Dbr"), (READ, "Dbl"), (WRITE, "Dpl"), (CLOSE, "D"), (IOCTL, "DTr"),
+    (EPOLL_CREATE1, "0"), (EPOLL_CTL, "EsDr"), (EPOLL_CTL, "E1Dr"), (EPOLL_PWAIT, "Ebs00"), (EVENTFD2, "ss"),
 ];
 
 fn argument(kind: u8, byte: u8) -> u64 {
@@ -93,6 +108,14 @@ fn argument(kind: u8, byte: u8) -> u64 {
         b'r' => slot(RECORDS_AT, RECORDS.len()),
         b's' => u64::from(byte % 9),
         b'u' => slot(PATHS_AT, 2),
+        b'A' => pick(&[2, 10]),
+        b'D' => pick(&[3, 4, 8, 9, 10, 11, 12, 13]),
+        b'E' => pick(&[13, 13, 3, 4]),
+        b'I' => slot(ADDRESSES_AT, ADDRESSES.len()),
+        b'L' => 28,
+        b'M' => pick(&[0, 0, 0x2, 0x20, 0x40, 0x100, 0x4000]),
+        b'O' => pick(&[2, 4, 13, 15, 20, 21]),
+        b'T' => 0x5401 + u64::from(byte % 0x29),
         _ => pick(WILD),
     }
 }
@@ -105,9 +128,11 @@ fn memory_for(rig: &Rig) -> Vec<u8> {
         let at = Address::new(PATHS_AT + slot * SLOT);
         memory.put(at, &[&FAMILY, path].concat()).unwrap();
     }
-    for (slot, &record) in (0..).zip(RECORDS) {
-        let at = Address::new(RECORDS_AT + slot * SLOT);
-        memory.put(at, zerocopy::IntoBytes::as_bytes(record)).unwrap();
+    for (start, records) in [(RECORDS_AT, RECORDS), (ADDRESSES_AT, ADDRESSES)] {
+        for (slot, &record) in (0..).zip(records) {
+            let at = Address::new(start + slot * SLOT);
+            memory.put(at, zerocopy::IntoBytes::as_bytes(record)).unwrap();
+        }
     }
     bytes
 }
@@ -140,11 +165,36 @@ fn listen(rig: &mut Rig, memory: &mut [u8]) {
     }
 }
 
+/// Leaves a TCP listener, its caller, a UDP socket, both ends of a terminal and an `epoll` set as descriptors 8 to 13.
+fn open_loopback_and_terminal(rig: &mut Rig, memory: &mut [u8]) {
+    let path = |name| {
+        let slot = PATHS.iter().position(|&it| it == name).unwrap() as u64;
+        [AT_FDCWD.into(), PATHS_AT + slot * SLOT + FAMILY.len() as u64, OpenFlags::RDWR.bits().into()]
+    };
+    let (address, unlock) = ([3, ADDRESSES_AT, 16], [3, TIOCSPTLCK.into(), RECORDS_AT]);
+    let files: [&[(u64, [u64; 3])]; 6] = [
+        &[(SOCKET, [2, 1, 0]), (BIND, address), (LISTEN, [3, 0, 0])],
+        &[(SOCKET, [2, 1, 0]), (CONNECT, address)],
+        &[(SOCKET, [2, 2, 0]), (BIND, address)],
+        &[(OPENAT, path("/dev/ptmx")), (IOCTL, unlock)],
+        &[(OPENAT, path("/dev/pts/0"))],
+        &[(EPOLL_CREATE1, [0; 3])],
+    ];
+    for (fd, calls) in (8..).zip(files) {
+        for &(number, [a, b, c]) in calls.iter().chain(&[(DUP3, [3, fd, 0]), (CLOSE, [3, 0, 0])]) {
+            let args = [a, b, c, 0, 0, 0];
+            let reply = rig.kernel.call(rig.first, memory, Call { number, args });
+            assert!(matches!(reply, Reply::Done(0..)), "call {number}: {reply:?}");
+        }
+    }
+}
+
 /// Makes a call for each eight bytes, and panics if a promise is broken. Returns the calls that succeeded.
 pub fn random_calls(input: &[u8]) -> BTreeSet<u64> {
     let mut rig = Rig::new();
     let mut memory = memory_for(&rig);
     listen(&mut rig, &mut memory);
+    open_loopback_and_terminal(&mut rig, &mut memory);
     let (mut threads, mut succeeded) = (BTreeSet::<Tid>::new(), BTreeSet::new());
     for &[thread, which, ref arguments @ ..] in input.as_chunks::<8>().0 {
         rig.kernel.run_timers(Instant::now());

@@ -1,10 +1,15 @@
 //! A guest for tests: a little memory, and system calls made by name.
 
+use fumehood_workspace::Copies;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::{
     Call, Errno, Reply, Report, Tid,
-    abi::file::{AT_FDCWD, FileStatus, OpenFlags},
+    abi::{
+        file::{AT_FDCWD, FileStatus, OpenFlags},
+        poll::{PollEvents, PollFd},
+        time::Timespec,
+    },
     calls::table::number::*,
     fuzzing::Rig,
 };
@@ -85,6 +90,26 @@ impl Guest {
         let buffer = self.room(4096);
         let length = self.call(READ, &[fd, buffer, 4096])?;
         Ok(self.text(buffer, length))
+    }
+
+    pub fn close(&mut self, fd: u64) {
+        self.call(CLOSE, &[fd]).unwrap();
+    }
+
+    /// What a descriptor is ready for.
+    pub fn events(&mut self, fd: u64) -> PollEvents {
+        let wanted = (PollEvents::IN | PollEvents::OUT | PollEvents::RDHUP).bits();
+        let entry = self.put(&PollFd { fd: fd as i32, wanted, happened: 0 });
+        let no_time = self.room(size_of::<Timespec>());
+        self.call(PPOLL, &[entry, 1, no_time]).unwrap();
+        PollEvents::from_bits_retain(self.get::<PollFd>(entry).happened)
+    }
+
+    /// The same process in a copy of the kernel. It must have no file on disk open.
+    pub fn forked(&self) -> Self {
+        let mut rig = Rig::new();
+        rig.kernel = (self.rig.kernel.copy(self.tid, rig.setup(), &Copies::default())).unwrap();
+        Self { rig, memory: self.memory.clone(), tid: self.tid }
     }
 
     pub fn write_file(&mut self, path: &str, text: &str) -> Result<(), Errno> {

@@ -1,10 +1,13 @@
 //! The kernel is plain synchronous code, so its tests need no WebAssembly.
 
 mod documentation;
+mod epoll;
 mod guest;
 mod layout;
+mod loopback;
 mod paths;
 mod root;
+mod terminals;
 mod tripwires;
 
 use std::{cell::RefCell, collections::BTreeSet};
@@ -39,7 +42,7 @@ fn g9_g10_no_sequence_of_calls_panics_leaks_or_reaches_the_canary() {
     result.unwrap();
     // Calls that only ever failed would prove little.
     for number in [
-        LINKAT, RENAMEAT2, UNLINKAT, PWRITE64, GETDENTS64, EXECVE, WAITID, ACCEPT4, FLOCK,
+        LINKAT, RENAMEAT2, UNLINKAT, PWRITE64, GETDENTS64, EXECVE, WAITID, ACCEPT4, FLOCK, SENDTO, RECVFROM, EPOLL_CTL,
     ] {
         assert!(
             succeeded.borrow().contains(&number),

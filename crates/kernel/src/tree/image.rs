@@ -8,7 +8,7 @@
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use super::{
-    DESCRIPTOR_LINKS,
+    DESCRIPTOR_LINKS, TERMINAL_DEVICES,
     path::{HOME, WORK_MOUNTS, parent_of},
 };
 use crate::{abi::mode, files::DEVICES};
@@ -184,7 +184,7 @@ impl ImageBuilder {
     pub fn new() -> Self {
         let mut builder = Self::layer();
         let usual = USUAL_DIRECTORIES.map(str::as_bytes).into_iter();
-        for path in usual.chain(WORK_MOUNTS).chain([HOME.as_bytes(), DESCRIPTOR_LINKS]) {
+        for path in usual.chain(WORK_MOUNTS).chain([HOME.as_bytes(), DESCRIPTOR_LINKS, TERMINAL_DEVICES]) {
             builder.add(path, mode::DIRECTORY | 0o755, Vec::new());
         }
         for path in ["/tmp", "/dev/shm"] {

@@ -15,6 +15,7 @@ mod root;
 mod rules;
 mod script;
 mod stat;
+mod terminal_devices;
 
 use std::{cell::RefCell, sync::Arc};
 
@@ -24,6 +25,7 @@ use self::{
     path::below,
     root::Root,
     script::ScriptFile,
+    terminal_devices::{TERMINAL_DEVICES, TerminalDevices},
 };
 pub use self::{
     disk::{DiskFile, Volumes},
@@ -51,6 +53,7 @@ enum Mount {
     Root,
     Script,
     DescriptorLinks,
+    TerminalDevices,
 }
 
 impl Tree {
@@ -67,6 +70,7 @@ impl Tree {
         match path {
             _ if self.script.is_at(path) => Mount::Script,
             _ if below(path, DESCRIPTOR_LINKS).is_some() => Mount::DescriptorLinks,
+            _ if below(path, TERMINAL_DEVICES).is_some() => Mount::TerminalDevices,
             _ => Mount::Root,
         }
     }
@@ -76,6 +80,7 @@ impl Tree {
             Mount::Root => &self.root,
             Mount::Script => &self.script,
             Mount::DescriptorLinks => &DescriptorLinks,
+            Mount::TerminalDevices => &TerminalDevices,
         }
     }
 

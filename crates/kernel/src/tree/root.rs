@@ -131,7 +131,7 @@ impl FileSystem for Root {
             Holder::Image(entry) if entry.kind() == mode::FILE => {
                 Ok(Box::new(Bytes::in_image(self.image.clone(), entry.index, stat)))
             }
-            Holder::Image(device) => open_device(device.content, stat),
+            Holder::Image(device) => open_device(view, device.content, stat),
             Holder::Disk(disk) => disk.open(view, path, stat, flags),
             Holder::Nobody => Err(Errno::NOENT),
         }

@@ -24,6 +24,7 @@ pub mod fixed_inode {
     pub const STANDARD_ERROR: u64 = 3;
     pub const DESCRIPTORS: u64 = 4;
     pub const DESCRIPTOR_LINK: u64 = 5;
+    pub const TERMINALS: u64 = 6;
 }
 
 /// Device and inode.
