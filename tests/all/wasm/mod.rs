@@ -4,6 +4,7 @@ mod cache;
 mod hostile_escapes;
 mod hostile_greed;
 mod hostile_stalls;
+mod loopback;
 mod private_root;
 mod python;
 mod python_exit;
@@ -14,6 +15,7 @@ mod shell;
 mod stateful;
 mod strained_host;
 mod system_tools;
+mod terminals;
 mod tools;
 mod word_size;
 
