@@ -7,6 +7,7 @@ mod backends;
 #[cfg(feature = "cli")]
 mod cli;
 mod config;
+mod crates;
 mod dispatch;
 mod extensions;
 mod input;
