@@ -1,0 +1,108 @@
+use std::{io::Write, sync::Arc};
+
+use fumehood_kernel::MemoryBudget;
+
+use super::{FirstMemory, Fork, Saved, Space, WASM_PAGE, pages::Pages};
+
+const MIB: usize = 1 << 20;
+
+/// One MiB, with sevens in its second WebAssembly page.
+#[expect(unsafe_code)]
+fn first_memory() -> Arc<FirstMemory> {
+    let (start, content) = FirstMemory::trim(&[[0; WASM_PAGE], [7; WASM_PAGE]].concat());
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(&content).unwrap();
+    // SAFETY: the file has no name, and is not written again.
+    let content = unsafe { memmap2::Mmap::map(&file).unwrap() };
+    Arc::new(FirstMemory::new(file, content, start, MIB))
+}
+
+fn filled(size: usize, limit: usize) -> (Space, Arc<MemoryBudget>) {
+    let budget = Arc::new(MemoryBudget::new(limit as u64));
+    let mut space = Space::new(&first_memory(), budget.clone()).unwrap();
+    space.grow(size).unwrap();
+    space.region.bytes_mut()[MIB..].fill(1);
+    (space, budget)
+}
+
+fn fork(parent: &mut Space) -> Space {
+    let (mut fork, mut child) = Fork::begin(parent, 0..0).unwrap();
+    Fork::map_child(&mut child, parent.size()).unwrap();
+    while !fork.step(parent, Some(&mut child)).unwrap() {}
+    assert!(parent.bytes() == child.bytes());
+    child
+}
+
+#[test]
+fn a_gap_is_cut_out_of_pages() {
+    let pages: Pages = [0..10, 20..30].into_iter().collect();
+    assert_eq!(pages.clone().without(5..25), [0..5, 25..30].into_iter().collect());
+    assert_eq!(pages.clone().without(7..7), pages);
+    assert_eq!(pages.clone().without(std::ops::Range { start: 8, end: 2 }), pages);
+}
+
+#[test]
+fn a_pooled_memory_keeps_nothing_of_its_last_process() {
+    let (first, budget) = (first_memory(), Arc::new(MemoryBudget::new(u64::MAX)));
+    let mut new = vec![0; 16 * MIB];
+    new[WASM_PAGE..2 * WASM_PAGE].fill(7);
+    for stride in [MIB / 3, 4096, 70_000, 1] {
+        let mut space = Space::new(&first, budget.clone()).unwrap();
+        space.grow(new.len()).unwrap();
+        assert!(space.bytes() == new);
+        (space.region.bytes_mut().iter_mut().step_by(stride)).for_each(|byte| *byte = 9);
+    }
+    assert_eq!(budget.used(), 0);
+}
+
+#[test]
+fn a_fork_keeps_the_writes_of_each_side_apart() {
+    for size in [2 * MIB, 16 * MIB] {
+        let (mut parent, _) = filled(size, 64 * MIB);
+        let mut child = fork(&mut parent);
+        parent.region.bytes_mut()[MIB] = 2;
+        child.region.bytes_mut()[MIB + 1] = 3;
+        assert_eq!(parent.bytes()[MIB..][..2], [2, 1]);
+        assert_eq!(child.bytes()[MIB..][..2], [1, 3]);
+        fork(&mut child);
+        fork(&mut parent);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn children_pay_for_what_they_write() {
+    let (mut parent, budget) = filled(16 * MIB, 24 * MIB);
+    let mut children: Vec<_> = (0..20).map(|_| fork(&mut parent)).collect();
+    assert_eq!(budget.used(), 16 * MIB as u64);
+    children[0].region.bytes_mut()[..6 * MIB].fill(4);
+    assert!(children[0].note_faults(6 * MIB / 4096));
+    assert_eq!(budget.used(), 22 * MIB as u64);
+    children[1].region.bytes_mut()[..6 * MIB].fill(4);
+    assert!(!children[1].note_faults(6 * MIB / 4096));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_parent_whose_children_are_gone_pays_once() {
+    let (mut parent, budget) = filled(16 * MIB, 24 * MIB);
+    drop(fork(&mut parent));
+    parent.region.bytes_mut()[4 * MIB..].fill(0);
+    assert!(parent.note_faults(12 * MIB / 4096));
+    assert_eq!(budget.used(), 16 * MIB as u64);
+    parent.grow(20 * MIB).unwrap();
+    parent.region.bytes_mut()[19 * MIB] = 5;
+    let child = fork(&mut parent);
+    assert_eq!([1, 4, 19].map(|mib| child.bytes()[mib * MIB]), [1, 0, 5]);
+    assert_eq!(budget.used(), 20 * MIB as u64);
+}
+
+#[test]
+fn a_saved_memory_comes_back_whole() {
+    let (mut space, budget) = filled(8 * MIB, 64 * MIB);
+    space.region.bytes_mut()[WASM_PAGE] = 0;
+    for _ in 0..2 {
+        assert!(Saved::of(&space).restore(budget.clone()).unwrap().bytes() == space.bytes());
+        drop(fork(&mut space));
+    }
+}
