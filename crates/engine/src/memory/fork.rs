@@ -53,43 +53,30 @@ pub struct Fork {
 }
 
 impl Fork {
-    /// The child's memory, which [`Fork::step`] has yet to fill. It does not need the parent's `unused` range.
-    pub fn begin(parent: &mut Space, unused: Range<usize>) -> Result<(Self, Space), Refusal> {
-        let size = parent.size();
-        let written = parent.written(size);
-        let mut account = Account::new(parent.account.budget.clone());
-        let mut region = match &parent.frozen {
-            None if written.as_ref().is_none_or(|it| it.bytes() <= MAX_COPIED_BYTES) => None,
-            _ => Some(pool::reserve(size)?),
+    /// The work to do, and the child's memory, which that will fill. It does not need the parent's `unused` range.
+    pub fn begin(parent: &mut Space, unused: Range<usize>) -> (Self, Result<Space, Refusal>) {
+        let (size, page) = (parent.size(), page_size());
+        let unused = unused.start.min(size).next_multiple_of(page)..unused.end.min(size) / page * page;
+        let Some(written) = parent.written(size) else {
+            let fork = Self::copying(parent.private().without(unused));
+            return (fork, child_of(parent, None));
         };
-        let freezing = match &written {
-            Some(written) => Self::freeze(parent, written)?,
-            None => None,
-        };
-        let can_count = written.is_some();
-        let fork = freezing.unwrap_or_else(|| {
-            let page = page_size();
-            let unused = unused.start.min(size).next_multiple_of(page)..unused.end.min(size) / page * page;
-            Self {
-                left: written.unwrap_or_else(|| parent.private()).without(unused),
-                empty_from: None,
+        match Self::freeze(parent, &written) {
+            Ok(Some(fork)) => (fork, child_of(parent, Some(0))),
+            Ok(None) => {
+                let copied = written.without(unused);
+                let child = child_of(parent, Some(copied.bytes()));
+                (Self::copying(copied), child)
             }
-        });
-        let copied = if fork.empty_from.is_some() { 0 } else { fork.left.bytes() };
-        if !account.set(if can_count { copied } else { size }) {
-            return Err(Refusal::Limit);
+            Err(refusal) => (Self::copying(Pages::default()), Err(refusal)),
         }
-        let first = &parent.region.first;
-        let mut child = match (&parent.frozen, region.take()) {
-            (Some(_), Some(region)) => Space::over(Pooled::other(first, region), account),
-            _ => Space::over(Pooled::plain(first, size)?, account),
-        };
-        (child.frozen, child.shared) = (parent.frozen.clone(), parent.shared.clone());
-        child.region.is_plain &= child.shared.is_empty();
-        if can_count {
-            (child.inherited, child.counted) = (size, copied);
+    }
+
+    fn copying(left: Pages) -> Self {
+        Self {
+            left,
+            empty_from: None,
         }
-        Ok((fork, child))
     }
 
     /// Makes the parent's file ready for its pages, if freezing is worth it and possible.
@@ -135,15 +122,6 @@ impl Fork {
         }
     }
 
-    /// Maps what the child shares with others. Call this once, before the first step.
-    pub fn map_child(child: &mut Space, size: usize) -> io::Result<()> {
-        child.region.resize(size)?;
-        if let Some(frozen) = &child.frozen {
-            frozen.map_into(&mut child.region)?;
-        }
-        (child.shared.iter()).try_for_each(|it| child.region.map_shared(it.range.clone(), &it.file, it.offset))
-    }
-
     /// Does a part of the work, and returns whether that was the last. A parent must finish freezing even if its child
     /// is gone, and cannot go on after an error.
     pub fn step(&mut self, parent: &mut Space, mut child: Option<&mut Space>) -> io::Result<bool> {
@@ -167,4 +145,29 @@ impl Fork {
         }
         Ok(self.left.is_empty())
     }
+}
+
+/// A memory with all that `parent` has but its own pages. It pays for the `copied` bytes, or without those for all.
+fn child_of(parent: &Space, copied: Option<usize>) -> Result<Space, Refusal> {
+    let (size, first) = (parent.size(), &parent.region.first);
+    let mut account = Account::new(parent.account.budget.clone());
+    if !account.set(copied.unwrap_or(size)) {
+        return Err(Refusal::Limit);
+    }
+    let region = match &parent.frozen {
+        None => Pooled::plain(first, size)?,
+        Some(frozen) => {
+            let mut region = pool::reserve(size)?;
+            region.resize(size)?;
+            frozen.map_into(&mut region)?;
+            Pooled::other(first, region)
+        }
+    };
+    let mut child = Space::over(region, account);
+    child.frozen = parent.frozen.clone();
+    if let Some(copied) = copied {
+        (child.inherited, child.counted) = (size, copied);
+    }
+    (parent.shared.iter()).try_for_each(|pages| child.map_shared(pages.clone()))?;
+    Ok(child)
 }

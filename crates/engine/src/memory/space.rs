@@ -132,9 +132,10 @@ impl Space {
         self.inherited > 0
     }
 
-    /// What the process should be paying, if its memory has this size.
+    /// What the process should be paying, if its memory has this size. The kernel charges for shared pages.
     fn due(&self, size: usize) -> usize {
-        size - self.inherited + self.counted + self.suspected
+        let new = self.without_shared(Pages::of(self.inherited..size));
+        new.bytes() + self.counted + self.suspected
     }
 
     pub(super) fn grow(&mut self, size: usize) -> Result<(), Refusal> {
@@ -165,8 +166,8 @@ impl Space {
             frozen.map_into(&mut region)?;
         } else {
             self.region.first.map_into(&mut region)?;
-            region.resize(size)?;
         }
+        region.resize(size)?;
         for pages in &self.shared {
             region.map_shared(pages.range.clone(), &pages.file, pages.offset)?;
         }
@@ -222,20 +223,28 @@ impl Space {
     }
 
     pub fn map_shared(&mut self, pages: SharedPages) -> io::Result<()> {
-        let overlaps = |it: &SharedPages| it.range.start < pages.range.end && pages.range.start < it.range.end;
-        self.shared.retain(|it| it.range != pages.range);
-        if self.shared.iter().any(overlaps) {
-            return Err(io::ErrorKind::InvalidInput.into());
-        }
         self.region.is_plain = false;
         (self.region).map_shared(pages.range.clone(), &pages.file, pages.offset)?;
+        self.forget_shared(&pages.range);
         self.shared.push(pages);
         Ok(())
     }
 
     pub fn unmap_shared(&mut self, range: Range<usize>) -> io::Result<()> {
-        let index = self.shared.iter().position(|it| it.range == range);
-        self.shared.swap_remove(index.ok_or(io::ErrorKind::InvalidInput)?);
-        self.region.map_zeros(range)
+        self.region.is_plain = false;
+        self.region.map_zeros(range.clone())?;
+        self.forget_shared(&range);
+        Ok(())
+    }
+
+    fn forget_shared(&mut self, gap: &Range<usize>) {
+        for pages in std::mem::take(&mut self.shared) {
+            let rest = Pages::of(pages.range.clone()).without(gap.clone());
+            self.shared.extend(rest.ranges().map(|range| SharedPages {
+                offset: pages.offset + (range.start - pages.range.start) as u64,
+                file: pages.file.clone(),
+                range,
+            }));
+        }
     }
 }

@@ -26,8 +26,8 @@ fn filled(size: usize, limit: usize) -> (Space, Arc<MemoryBudget>) {
 }
 
 fn fork(parent: &mut Space) -> Space {
-    let (mut fork, mut child) = Fork::begin(parent, 0..0).unwrap();
-    Fork::map_child(&mut child, parent.size()).unwrap();
+    let (mut fork, child) = Fork::begin(parent, 0..0);
+    let mut child = child.unwrap();
     while !fork.step(parent, Some(&mut child)).unwrap() {}
     assert!(parent.bytes() == child.bytes());
     child
