@@ -43,9 +43,6 @@ fn embed() -> Result<(), String> {
     println!("cargo::rustc-env=FUMEHOOD_BUNDLE_PATH={}", path.display());
     println!("cargo::rustc-env=FUMEHOOD_BUNDLE_SHA256={digest}");
     println!(
-        "cargo::rustc-env=FUMEHOOD_TARGET={}",
-        env::var("TARGET").unwrap_or_default()
-    );
     Ok(())
 }
 

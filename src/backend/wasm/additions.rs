@@ -2,14 +2,13 @@
 
 use std::{path::Path, sync::Arc};
 
+use fumehood_engine::{ProgressCallback, Runtime};
+use fumehood_kernel::{ImageBuilder, abi::mode};
+use fumehood_types::offload;
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use super::{
-    ProgressCallback,
-    engine::{self, Runtime},
-    kernel::{abi::mode, fs::image::ImageBuilder},
-};
+use super::{packages, unavailable};
 use crate::{
     Tool,
     backend::{BackendError, Extensions},
@@ -25,10 +24,10 @@ const VARIABLE: &str = "FUMEHOOD_HELPERS";
 
 /// Remembers the latest, since a backend nearly always serves one dispatcher.
 #[derive(Default)]
-pub struct Extended(Mutex<Option<(Arc<Extensions>, Arc<Runtime>)>>);
+pub struct Additions(Mutex<Option<(Arc<Extensions>, Arc<Runtime>)>>);
 
-impl Extended {
-    pub async fn get(
+impl Additions {
+    pub async fn apply(
         &self,
         mut runtime: Arc<Runtime>,
         directory: &Path,
@@ -43,12 +42,12 @@ impl Extended {
             return Ok(known.clone());
         }
         if extensions.packages.is_some() || !extensions.preload.is_empty() {
-            runtime =
-                engine::with_packages(runtime, directory, extensions.clone(), progress).await?;
+            let (directory, extensions) = (directory.to_owned(), extensions.clone());
+            let adding = offload(move || packages::add(&runtime, &directory, &extensions, progress.as_ref()));
+            runtime = Arc::new(adding.await.map_err(unavailable)?.map_err(unavailable)?);
         }
         if has_modules(extensions) {
-            let image = runtime.image.under(modules(extensions));
-            runtime = Arc::new(runtime.with_image(image));
+            runtime = Arc::new(runtime.with_layer(modules(extensions)));
         }
         *latest = Some((extensions.clone(), runtime.clone()));
         Ok(runtime)

@@ -1,8 +1,9 @@
 //! The sandbox in a paragraph, for a model's prompt, taken from what is really in it.
 
 use bytesize::ByteSize;
+use fumehood_kernel::Image;
 
-use super::{Component, kernel::fs::image::Image};
+use super::Component;
 use crate::Limits;
 
 pub fn describe(image: &Image, components: &[Component], limits: &Limits) -> String {
@@ -18,15 +19,15 @@ pub fn describe(image: &Image, components: &[Component], limits: &Limits) -> Str
             .map(|entry| String::from_utf8_lossy(entry.content))
     };
     let commands: Vec<_> = image
-        .children(b"/usr/bin", 0)
+        .children(b"/usr/bin")
         .map(|(name, _)| String::from_utf8_lossy(name))
         .collect();
     let missing = text("/usr/share/fumehood/missing-modules").unwrap_or_default();
     format!(
-        "Blocks run on 32-bit Linux (sys.maxsize is 2**31 - 1) with Python {python}{bash}.\n\
+        "Blocks run on 64-bit Linux with Python {python}{bash}.\n\
          Python has its standard library (except {missing}). A block cannot install packages.\n\
          Commands: {commands}.\n\
-         There is no network and standard input is empty. Write only in /workspace (the current directory), /tmp and $HOME. \
+         There is no network beyond the sandbox's own localhost, and standard input is empty. Save results in /workspace (the current directory). \
          Files last from block to block; variables and background processes do not.\n\
          Limits for a block: {timeout}, {memory} of memory, {processes} processes and threads, {output} of output; \
          for the session, {disk} of disk.",

@@ -1,15 +1,12 @@
 //! Runs blocks in this process, in WebAssembly builds of CPython, bash and the usual tools.
 //!
-//! `engine` compiles and caches our guests, `kernel` is the Linux that they see, and `machine`
-//! runs one block's processes against one kernel.
+//! `fumehood_engine` compiles and schedules our guests, and `fumehood_kernel` is the Linux that they see.
 
+mod additions;
 mod advice;
+mod channel;
 mod describe;
-mod engine;
-mod extended;
-pub(crate) mod kernel;
-mod machine;
-mod notebook;
+mod packages;
 mod sandbox;
 
 use std::{
@@ -19,32 +16,29 @@ use std::{
 };
 
 use async_trait::async_trait;
+use etcetera::BaseStrategy;
+use fumehood_engine::{Access, Bundle, Layout, ProgressCallback, Runtime};
+pub use fumehood_engine::{Component, Progress};
 
-pub use self::engine::Component;
-use self::engine::{Access, Runtime};
 use super::{Backend, BackendError, Extension, Extensions, Sandbox, SessionSetup};
 use crate::{Language, Limits};
 
-type ProgressCallback = Arc<dyn Fn(&Progress) + Send + Sync>;
+/// The guests, as `build.rs` found them.
+static BUNDLE: Bundle = Bundle {
+    bytes: include_bytes!(env!("FUMEHOOD_BUNDLE_PATH")),
+    sha256: env!("FUMEHOOD_BUNDLE_SHA256"),
+};
+
+fn unavailable(cause: impl fmt::Display) -> BackendError {
+    BackendError::Unavailable(format!("the wasm backend cannot run: {cause}"))
+}
 
 /// The in-process backend, and the default. Its compiled code is shared by every value in the process.
 #[derive(Clone)]
 pub struct Wasm {
     cache_dir: Option<PathBuf>,
     on_progress: Option<ProgressCallback>,
-    extended: Arc<extended::Extended>,
-}
-
-/// How far the one-time compilation of the guests has come.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Progress {
-    /// What is being done now.
-    pub step: String,
-    /// Units of work finished.
-    pub done: usize,
-    /// Units of work in all.
-    pub total: usize,
+    additions: Arc<additions::Additions>,
 }
 
 impl Wasm {
@@ -53,7 +47,7 @@ impl Wasm {
         Self {
             cache_dir: default_cache_dir(),
             on_progress: None,
-            extended: Arc::default(),
+            additions: Arc::default(),
         }
     }
 
@@ -77,57 +71,52 @@ impl Wasm {
 
     /// Fills a cache that any user may read, for an image whose process will not be able to write it.
     pub async fn prepare_shared(&self) -> Result<PathBuf, BackendError> {
-        Runtime::get(self.directory()?, Access::Shared, self.on_progress.clone()).await?;
+        self.load(Access::Shared).await?;
         Ok(self.directory()?.to_owned())
     }
 
     /// The third-party software in the guests.
     pub fn components() -> Result<Vec<Component>, BackendError> {
-        engine::components().map_err(engine::unavailable)
+        BUNDLE.components().map_err(unavailable)
     }
 
     fn directory(&self) -> Result<&Path, BackendError> {
         let problem = "there is no directory for compiled code; set FUMEHOOD_CACHE_DIR or HOME";
         self.cache_dir
             .as_deref()
-            .ok_or_else(|| engine::unavailable(problem))
+            .ok_or_else(|| unavailable(problem))
     }
 
     /// [`Wasm::prepare`], for a dispatcher's packages and preloaded imports.
     #[cfg(feature = "cli")]
     pub(crate) async fn prepare_for(&self, extensions: Extensions) -> Result<(), BackendError> {
-        self.extended_runtime(&Arc::new(extensions)).await.map(drop)
+        self.runtime_with(&Arc::new(extensions)).await.map(drop)
     }
 
-    /// Says that this process will have one session, before it has started any.
-    #[cfg(feature = "cli")]
-    pub(crate) fn expect_one_session(limits: &Limits, stateful: bool) {
-        /// For signal handlers, which run on stacks of their own.
-        const SPARE: u32 = 16;
-        // A stateful session's interpreter keeps its threads while a shell block runs.
-        let at_once = limits.processes.saturating_mul(1 + u32::from(stateful));
-        engine::shrink_pool(at_once.saturating_add(SPARE));
+    /// What the operator should know if blocks run more slowly in this process than they could.
+    pub fn warning() -> Option<&'static str> {
+        Layout::of_process().warning()
     }
 
-    async fn extended_runtime(&self, with: &Arc<Extensions>) -> Result<Arc<Runtime>, BackendError> {
+    async fn runtime_with(&self, with: &Arc<Extensions>) -> Result<Arc<Runtime>, BackendError> {
         let (base, progress) = (self.runtime().await?, self.on_progress.clone());
-        (self.extended.get(base, self.directory()?, progress, with)).await
+        (self.additions.apply(base, self.directory()?, progress, with)).await
     }
 
     async fn runtime(&self) -> Result<Arc<Runtime>, BackendError> {
-        Runtime::get(self.directory()?, Access::Private, self.on_progress.clone()).await
+        self.load(Access::Private).await
+    }
+
+    async fn load(&self, access: Access) -> Result<Arc<Runtime>, BackendError> {
+        let loading = Runtime::get(BUNDLE, self.directory()?, access, self.on_progress.clone());
+        loading.await.map_err(unavailable)
     }
 }
 
 fn default_cache_dir() -> Option<PathBuf> {
-    let variable = |name| {
-        std::env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
-    let user_cache =
-        || variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    variable("FUMEHOOD_CACHE_DIR").or_else(|| Some(user_cache()?.join("fumehood")))
+    let chosen = std::env::var_os("FUMEHOOD_CACHE_DIR").filter(|value| !value.is_empty());
+    let usual = || Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("fumehood"));
+    chosen.map(PathBuf::from).or_else(usual)
 }
 
 impl Default for Wasm {
@@ -162,6 +151,14 @@ impl Backend for Wasm {
         true
     }
 
+    fn can_keep_shell(&self) -> bool {
+        true
+    }
+
+    fn has_own_root(&self) -> bool {
+        true
+    }
+
     fn can_fork(&self) -> bool {
         true
     }
@@ -175,10 +172,11 @@ impl Backend for Wasm {
     }
 
     async fn check(&self) -> Result<String, BackendError> {
-        Ok(format!(
-            "ready, with compiled code in {}",
-            self.prepare().await?.display()
-        ))
+        let ready = format!("ready, with compiled code in {}", self.prepare().await?.display());
+        Ok(match Self::warning() {
+            Some(warning) => format!("{ready}; but {warning}"),
+            None => ready,
+        })
     }
 
     async fn describe(&self, limits: &Limits) -> Result<String, BackendError> {
@@ -190,7 +188,7 @@ impl Backend for Wasm {
     }
 
     async fn open(&self, setup: SessionSetup) -> Result<Box<dyn Sandbox>, BackendError> {
-        let runtime = self.extended_runtime(&setup.extensions).await?;
+        let runtime = self.runtime_with(&setup.extensions).await?;
         Ok(Box::new(sandbox::WasmSandbox::new(runtime, setup)))
     }
 }

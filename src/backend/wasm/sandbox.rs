@@ -1,100 +1,108 @@
-//! One session on the wasm backend: it turns a block into a command for a new kernel.
+//! One session on the wasm backend: it turns each block into a job for the engine.
 
-use std::sync::Arc;
+use std::{io, ops::Range, path::Path, sync::Arc};
 
 use async_trait::async_trait;
+use fumehood_engine::{Bell, Blueprint, Idle, Job, Resident, Runtime, environment};
+use fumehood_kernel::{MemoryBudget, PathRules, SandboxFiles, Script, Volumes, WORKSPACE};
+use fumehood_types::{artifact::ArtifactCollector, offload};
+use parking_lot::Mutex;
 
-use super::{
-    advice::Adviser,
-    engine::{self, Runtime},
-    kernel::fs::{FileSystem, HOME, Script, Volumes, WORKSPACE},
-    machine::{self, Job, Machine},
-    notebook::Notebook,
-};
+use super::{BUNDLE, additions, advice::Adviser, channel::HostCalls, packages, unavailable};
 use crate::{
     Block, Language,
-    backend::{Approved, BackendError, End, Finished, RunContext, Sandbox, SessionSetup},
+    backend::{Approved, BackendError, End, FilePart, Finished, RunContext, Sandbox, SessionSetup, state::StateTracker},
 };
 
-/// Every block's environment, before what the operator lists.
-pub const ENVIRONMENT: [(&str, &str); 8] = [
-    ("HOME", HOME),
-    ("LANG", "C.UTF-8"),
-    ("LOGNAME", "user"),
-    ("PATH", "/usr/local/bin:/usr/bin:/bin"),
-    ("PWD", "/workspace"),
-    ("SHELL", "/bin/bash"),
-    ("TZ", "UTC"),
-    ("USER", "user"),
-];
-
 pub struct WasmSandbox {
-    runtime: Arc<Runtime>,
+    blueprint: Blueprint,
     volumes: Arc<Volumes>,
-    notebook: Notebook,
     setup: SessionSetup,
+    /// The machine in which the notebook and the kept shell live. It is absent while it runs a block, so that dropping
+    /// the run drops it.
+    idle: Option<Idle>,
+    notebook: StateTracker,
+    shell: StateTracker,
 }
 
 impl WasmSandbox {
-    pub fn new(runtime: Arc<Runtime>, mut setup: SessionSetup) -> Self {
-        setup
-            .env
-            .extend(super::extended::variable(&setup.extensions));
+    pub fn new(runtime: Arc<Runtime>, setup: SessionSetup) -> Self {
+        Self::over(Volumes::new(setup.workspace.clone()), runtime, setup)
+    }
+
+    fn over(volumes: Volumes, runtime: Arc<Runtime>, mut setup: SessionSetup) -> Self {
+        setup.env.extend(additions::variable(&setup.extensions));
+        let volumes = Arc::new(volumes);
         Self {
-            runtime,
-            volumes: Arc::new(Volumes::new(setup.workspace.clone())),
-            notebook: Notebook::default(),
+            blueprint: Blueprint {
+                runtime,
+                volumes: Some(volumes.clone()),
+                paths: Arc::new(PathRules::default()),
+                limits: setup.limits.clone(),
+                stop_on_violation: setup.stop_on_violation,
+            },
+            volumes,
             setup,
+            idle: None,
+            notebook: StateTracker::default(),
+            shell: StateTracker::of_shell(),
         }
+    }
+
+    fn resident_for(&self, language: Language) -> Option<Resident> {
+        match language {
+            Language::Python => self.setup.stateful.then_some(Resident::Notebook),
+            _ => self.setup.keep_shell.then_some(Resident::Shell),
+        }
+    }
+
+    /// The resident's tracker, and whether it is alive.
+    fn state_of(&mut self, resident: Resident) -> (&mut StateTracker, bool) {
+        let is_alive = self.idle.as_ref().is_some_and(|idle| idle.has(resident));
+        match resident {
+            Resident::Notebook => (&mut self.notebook, is_alive),
+            Resident::Shell => (&mut self.shell, is_alive),
+        }
+    }
+
+    async fn with_files<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(SandboxFiles) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let setup = (self.blueprint).kernel_setup(Arc::new(MemoryBudget::new(self.setup.limits.memory)));
+        offload(move || work(SandboxFiles::new(setup)?)).await?
     }
 }
 
-pub fn environment(listed: &[(String, String)]) -> Vec<Vec<u8>> {
-    let listed = listed
-        .iter()
-        .map(|(name, value)| (name.as_str(), value.as_str()));
-    let fixed = ENVIRONMENT
-        .into_iter()
-        .filter(|(name, _)| listed.clone().all(|(other, _)| other != *name));
-    fixed
-        .chain(listed.clone())
-        .map(|(name, value)| format!("{name}={value}").into_bytes())
-        .collect()
-}
-
-/// The command that runs a block, and its script unless that is a file in the work directory.
-fn command(block: &Block) -> (Vec<Vec<u8>>, Option<Script>) {
-    let (interpreter, extension): (&[&str], _) = match block.language() {
-        Language::Python => (&["/usr/bin/python3", "-u"], "py"),
-        _ => (&["/bin/bash"], "sh"),
-    };
-    let generated = || {
-        format!(
-            "block_{:08x}.{extension}",
-            crc32fast::hash(block.code().as_bytes())
-        )
-    };
+/// The path of a block's script, and the script unless that is a file in the work directory.
+fn script(block: &Block) -> (Vec<u8>, Option<Script>) {
+    let extension = if block.language() == Language::Python { "py" } else { "sh" };
+    let generated = || format!("block_{:08x}.{extension}", crc32fast::hash(block.code().as_bytes()));
     let name = block.filename().map_or_else(generated, str::to_owned);
     let path = [WORKSPACE, b"/", name.as_bytes()].concat();
     let script = block.filename().is_none().then(|| Script {
         path: path.clone(),
         code: block.code().as_bytes().into(),
     });
-    (
-        interpreter
-            .iter()
-            .map(|&word| word.into())
-            .chain([path])
-            .collect(),
-        script,
-    )
+    (path, script)
+}
+
+/// The command that runs the script at `path`, or that starts the resident which will.
+fn command(language: Language, resident: Option<Resident>, path: &[u8]) -> Vec<Vec<u8>> {
+    let words: &[&[u8]] = match (resident, language) {
+        (Some(Resident::Notebook), _) => &[b"/usr/bin/python3", b"--fumehood-notebook"],
+        (Some(Resident::Shell), _) => &[b"/bin/bash"],
+        (None, Language::Python) => &[b"/usr/bin/python3", b"-u", path],
+        (None, _) => &[b"/bin/bash", path],
+    };
+    words.iter().map(|word| word.to_vec()).collect()
 }
 
 #[async_trait]
 impl Sandbox for WasmSandbox {
     fn runtime(&self) -> String {
-        let mut runtime = format!("sha256:{}", engine::BUNDLE_SHA256);
-        if let Some(digest) = self.runtime.image.find(engine::PACKAGES_DIGEST_PATH) {
+        let mut runtime = format!("sha256:{}", BUNDLE.sha256);
+        if let Some(digest) = self.blueprint.runtime.image.find(packages::DIGEST_PATH) {
             runtime = runtime + " packages:sha256:" + &String::from_utf8_lossy(digest.content);
         }
         runtime
@@ -102,45 +110,67 @@ impl Sandbox for WasmSandbox {
 
     async fn run(&mut self, approved: Approved, run: RunContext) -> Result<Finished, BackendError> {
         let block = approved.into_block();
-        let (command, script) = command(&block);
-        let adviser = Arc::new(Adviser::new(run.output));
+        let (resident, (path, script)) = (self.resident_for(block.language()), script(&block));
+        let (adviser, bell) = (Arc::new(Adviser::new(run.output)), Arc::<Bell>::default());
+        let artifacts = (resident == Some(Resident::Notebook))
+            .then(|| Arc::new(Mutex::new(ArtifactCollector::new(self.setup.limits.max_artifacts))));
+        let mut environment = environment(&self.setup.env);
+        environment.extend((resident == Some(Resident::Shell)).then(|| b"FUMEHOOD_KEPT_SHELL=1".to_vec()));
         let job = Job {
-            command,
-            environment: environment(&self.setup.env),
-            fs: FileSystem::new(
-                self.runtime.image.clone(),
-                Some(self.volumes.clone()),
-                script,
-            ),
-            limits: self.setup.limits.clone(),
-            stop_on_violation: self.setup.stop_on_violation,
+            command: command(block.language(), resident, &path),
+            environment,
+            resident: resident.map(|resident| (resident, path)),
+            script,
             output: adviser.clone(),
+            channel: Some(Box::new(HostCalls::new(artifacts.clone(), run.tools, bell.clone()))),
+            bell,
             cancel: run.cancel,
         };
-        let mut finished = if self.setup.stateful && block.language() == Language::Python {
-            self.notebook
-                .run(self.runtime.clone(), job, run.tools)
-                .await?
-        } else {
-            let mut machine =
-                Machine::new(self.runtime.clone(), job).map_err(engine::unavailable)?;
-            machine.connect_tools(run.tools);
-            let run = machine::run(machine, Machine::finish);
-            run.await.map_err(engine::unavailable)?
-        };
-        finished
-            .advice
-            .extend(adviser.sentences(finished.end != End::Exited(0)));
+        if let Some((tracker, is_alive)) = resident.map(|it| self.state_of(it)) {
+            tracker.begin(is_alive);
+        }
+        // Any block must be able to reach a kept shell's servers. Otherwise only a resident needs its machine.
+        let idle = self.idle.take_if(|_| resident.is_some() || self.setup.keep_shell);
+        let (mut finished, idle) = fumehood_engine::run(&self.blueprint, idle, job).await.map_err(unavailable)?;
+        self.idle = idle.or(self.idle.take());
+        if let Some(artifacts) = artifacts {
+            std::mem::take(&mut *artifacts.lock()).hand_to(&mut finished);
+        }
+        if let Some((tracker, is_alive)) = resident.map(|it| self.state_of(it)) {
+            tracker.end(is_alive, &mut finished);
+        }
+        let sentences = adviser.sentences(finished.end != End::Exited(0));
+        finished.advice.extend(sentences);
         Ok(finished)
     }
 
     async fn fork(&mut self, setup: SessionSetup) -> Result<Box<dyn Sandbox>, BackendError> {
-        let copied = self.notebook.fork(self.volumes.clone(), &setup).await;
-        let (notebook, volumes) =
-            copied.map_err(|error| BackendError::Unavailable(error.to_string()))?;
-        let mut copy = Self::new(self.runtime.clone(), setup);
-        (copy.notebook, copy.volumes) = (notebook, Arc::new(volumes));
+        let (volumes, runtime, idle) = (self.volumes.clone(), self.blueprint.runtime.clone(), self.idle.clone());
+        let copying = offload(move || {
+            let (workspace, limits) = (setup.workspace.clone(), setup.limits.clone());
+            volumes.workspace().copy_to(&workspace, &limits, |copies| {
+                let new = volumes.copy(workspace.clone(), copies).map_err(io::Error::other)?;
+                let mut copy = Self::over(new, runtime, setup);
+                if let Some(idle) = idle {
+                    copy.idle = idle.copy(&copy.blueprint, copies).map_err(io::Error::other)?;
+                }
+                Ok(copy)
+            })
+        });
+        let copied = copying.await.map_err(unavailable)?;
+        let mut copy = copied.map_err(|error| BackendError::Unavailable(error.to_string()))?;
+        (copy.notebook, copy.shell) = (self.notebook.clone(), self.shell.clone());
         Ok(Box::new(copy))
+    }
+
+    async fn write_file(&mut self, path: &Path, contents: Vec<u8>) -> io::Result<()> {
+        let path = path.to_owned();
+        self.with_files(move |mut files| files.write(&path, &contents)).await
+    }
+
+    async fn read_file(&mut self, path: &Path, range: Range<u64>) -> io::Result<FilePart> {
+        let path = path.to_owned();
+        self.with_files(move |mut files| files.read(&path, range)).await
     }
 
     async fn close(self: Box<Self>) -> Result<(), BackendError> {

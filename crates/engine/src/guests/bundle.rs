@@ -1,14 +1,23 @@
-//! The guests that `runtimes/build.py` made, as `build.rs` embedded them.
+//! The guests that `runtimes/build.py` made.
 
-use std::{collections::BTreeMap, io::Read};
+use std::{
+    collections::BTreeMap,
+    io::{self, Read},
+};
 
+use fumehood_kernel::{ImageBuilder, abi::mode};
 use serde::{Deserialize, Serialize};
-use wasmtime::{Result, format_err};
 
-use crate::backend::wasm::kernel::{abi::mode, fs::image::ImageBuilder};
+use crate::Error;
 
-static BUNDLE: &[u8] = include_bytes!(env!("FUMEHOOD_BUNDLE_PATH"));
-pub const SHA256: &str = env!("FUMEHOOD_BUNDLE_SHA256");
+/// An archive of the list of components, and of each guest's programs and files.
+#[derive(Clone, Copy)]
+pub struct Bundle {
+    /// The archive.
+    pub bytes: &'static [u8],
+    /// Its hash, in hexadecimal.
+    pub sha256: &'static str,
+}
 
 /// A piece of third-party software in the guests.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -30,21 +39,29 @@ pub struct Contents {
     pub image: Vec<u8>,
 }
 
-pub fn components() -> Result<Vec<Component>> {
-    let mut bundle = tar::Archive::new(BUNDLE);
-    let list = bundle
-        .entries()?
-        .next()
-        .ok_or_else(|| format_err!("the bundle of guests is empty"))??;
+impl Bundle {
+    /// The third-party software in it.
+    pub fn components(self) -> Result<Vec<Component>, Error> {
+        components(self.bytes).map_err(Error::Bundle)
+    }
+
+    pub(super) fn unpack(self) -> Result<Contents, Error> {
+        unpack(self.bytes).map_err(Error::Bundle)
+    }
+}
+
+fn components(bundle: &[u8]) -> io::Result<Vec<Component>> {
+    let mut bundle = tar::Archive::new(bundle);
+    let list = bundle.entries()?.next().ok_or(io::ErrorKind::UnexpectedEof)??;
     Ok(serde_json::from_reader(list)?)
 }
 
-pub fn unpack() -> Result<Contents> {
+fn unpack(bundle: &[u8]) -> io::Result<Contents> {
     let (mut programs, mut image) = (BTreeMap::new(), ImageBuilder::new());
-    for guest in tar::Archive::new(BUNDLE).entries()?.skip(1) {
+    for guest in tar::Archive::new(bundle).entries()?.skip(1) {
         for entry in tar::Archive::new(lzma_rust2::XzReader::new(guest?, false)).entries()? {
             let mut entry = entry?;
-            let path = String::from_utf8(entry.path_bytes().into_owned())?;
+            let path = String::from_utf8(entry.path_bytes().into_owned()).map_err(io::Error::other)?;
             let mut content = Vec::new();
             entry.read_to_end(&mut content)?;
             if let Some(name) = path

@@ -1,129 +1,54 @@
-//! Fills the cache: compiles each program, and takes Python's snapshot.
+//! Fills the cache: meters and compiles each program, and takes Python's snapshot.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
-
-use parking_lot::Mutex;
-use wasmtime::{Engine, Result, format_err};
+use std::collections::BTreeMap;
 
 use super::{
-    Runtime, bundle,
+    Bundle, ProgressCallback, Runtime,
     cache::{Cache, Manifest},
-    rewrite,
+    program::store_memory,
+    report,
+    sealed::Command,
 };
-use crate::{
-    Limits,
-    backend::{
-        OutputSink, Stream,
-        wasm::{
-            Progress, ProgressCallback,
-            kernel::fs::FileSystem,
-            machine::{Job, Machine},
-            sandbox,
-        },
-    },
-};
+use crate::{Error, error::cause, settings};
 
-/// The names in `runtimes/recipes/python.sh`.
+/// The names in `runtimes/recipes/python/build.sh`.
 pub const PYTHON: &str = "python";
 const COLD_PYTHON: &str = "python cold";
 
-pub fn all(engine: &Engine, cache: &Cache, progress: Option<ProgressCallback>) -> Result<Manifest> {
-    let report = |step: String, done, total| {
-        progress.iter().for_each(|it| {
-            it(&Progress {
-                step: step.clone(),
-                done,
-                total,
-            })
-        })
-    };
-    report("unpacking the guests".into(), 0, 1);
-    let contents = bundle::unpack()?;
+pub fn all(bundle: Bundle, cache: &Cache, progress: Option<&ProgressCallback>) -> Result<Manifest, Error> {
+    report(progress, "unpacking the guests", 0, 1);
+    let (contents, engine) = (bundle.unpack()?, settings::engine()?);
     // Compile time goes with size, and the snapshot takes about as long as this much code.
     let total = contents.programs.values().map(Vec::len).sum::<usize>() + (1 << 20);
-    let compiled = |module: &[u8]| cache.keep(module, || engine.precompile_module(module));
-
-    let image = cache.keep(&contents.image, || Ok(contents.image.clone()))?;
-    let (mut manifest, mut done) = (
-        Manifest {
-            image,
-            programs: BTreeMap::new(),
-        },
-        0,
-    );
-    for (name, program) in &contents.programs {
-        report(format!("compiling {name}"), done, total);
-        let [code, memory] = rewrite::split(program)?;
-        let code = cache.keep(&code, || {
-            engine.precompile_module(&rewrite::stoppable(&code)?)
-        })?;
-        manifest
-            .programs
-            .insert(name.clone(), [code, compiled(&memory)?]);
-        done += program.len();
-    }
-
-    report("starting Python".into(), done, total);
-    let cold = manifest
-        .programs
-        .get(PYTHON)
-        .ok_or_else(|| format_err!("the bundle of guests has no Python"))?
-        .clone();
-    let snapshot =
-        rewrite::snapshot_module(&python_snapshot(Runtime::load(engine, cache, &manifest)?)?);
-    manifest
-        .programs
-        .insert(PYTHON.into(), [cold[0].clone(), compiled(&snapshot)?]);
-    manifest.programs.insert(COLD_PYTHON.into(), cold);
-    cache.publish(&manifest)?;
-    if let Err(error) = cache.prune() {
-        tracing::warn!(%error, "cannot remove old compiled code");
-    }
-    report("ready".into(), total, total);
-    Ok(manifest)
-}
-
-#[derive(Default)]
-struct Transcript(Mutex<Vec<u8>>);
-
-impl OutputSink for Transcript {
-    fn write(&self, _: Stream, bytes: &[u8]) {
-        self.0.lock().extend(bytes);
-    }
-}
-
-/// A machine for a command of our own, with no session's files in reach.
-pub fn sealed_machine(
-    runtime: Arc<Runtime>,
-    command: &str,
-    variables: &[(String, String)],
-    limits: Limits,
-    output: Arc<dyn OutputSink>,
-) -> Result<Machine> {
-    let job = Job {
-        command: command.split(' ').map(Into::into).collect(),
-        environment: sandbox::environment(variables),
-        fs: FileSystem::new(runtime.image.clone(), None, None),
-        limits,
-        stop_on_violation: true,
-        output,
-        cancel: Default::default(),
+    let mut manifest = Manifest {
+        image: cache.keep(&contents.image, || Ok(contents.image.clone()))?,
+        code: BTreeMap::new(),
+        memories: BTreeMap::new(),
     };
-    Machine::new(runtime, job)
-}
-
-/// Python's memory once it has started and preloaded its modules.
-fn python_snapshot(runtime: Arc<Runtime>) -> Result<Vec<u8>> {
-    let transcript = Arc::new(Transcript::default());
-    let mut limits = Limits::default();
-    limits.timeout = Duration::from_secs(600);
-    let command = "/usr/bin/python3 --fumehood-snapshot";
-    sealed_machine(runtime, command, &[], limits, transcript.clone())?
-        .run_to_snapshot()
-        .map_err(|error| {
-            format_err!(
-                "Python did not start: {error}\n{}",
-                String::from_utf8_lossy(&transcript.0.lock())
-            )
-        })
+    let mut done = 0;
+    for (name, wasm) in &contents.programs {
+        report(progress, format!("compiling {name}"), done, total);
+        let prepared = fumehood_meter::prepare(wasm).map_err(|error| Error::Meter(name.clone(), error))?;
+        let code = cache.keep(&prepared.code, || {
+            let compiled = engine.precompile_module(&prepared.code);
+            compiled.map_err(|error| Error::Compile(name.clone(), cause(error)))
+        })?;
+        let memory = store_memory(cache, &prepared.memory, prepared.initial_bytes as usize)?;
+        manifest.code.insert(name.clone(), code);
+        manifest.memories.insert(name.clone(), memory);
+        done += wasm.len();
+    }
+    if let Some(code) = manifest.code.get(PYTHON).cloned() {
+        report(progress, "starting Python", done, total);
+        let command = Command::new("/usr/bin/python3 --fumehood-snapshot", "Python did not start");
+        let snapshot = command.snapshot(Runtime::load(bundle, cache, &manifest)?)?;
+        let snapshot = store_memory(cache, &snapshot, snapshot.len())?;
+        let cold = manifest.memories.insert(PYTHON.into(), snapshot);
+        manifest.memories.extend(cold.map(|cold| (COLD_PYTHON.into(), cold)));
+        manifest.code.insert(COLD_PYTHON.into(), code);
+    }
+    cache.publish(&manifest)?;
+    cache.prune();
+    report(progress, "ready", total, total);
+    Ok(manifest)
 }
