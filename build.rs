@@ -42,7 +42,6 @@ fn embed() -> Result<(), String> {
     println!("cargo::rerun-if-changed={}", path.display());
     println!("cargo::rustc-env=FUMEHOOD_BUNDLE_PATH={}", path.display());
     println!("cargo::rustc-env=FUMEHOOD_BUNDLE_SHA256={digest}");
-    println!(
     Ok(())
 }
 

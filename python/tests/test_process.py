@@ -90,3 +90,41 @@ def test_the_wheel_installs_the_command() -> None:
 def test_ctrl_c_cancels_the_command() -> None:
     code = "touch started; sleep 3600"
     assert interrupt([COMMAND, "run", "--yes", "--work-dir", "work", "--lang", "sh", "-c", code]) == (125, "")
+
+
+TRAPS = [
+    "import ctypes; ctypes.string_at(2**31 + 2**30, 1)",
+    "import faulthandler; faulthandler._stack_overflow()",
+]
+
+
+@pytest.mark.parametrize("before", ["pass", "faulthandler.enable()"])
+@pytest.mark.parametrize("after", ["faulthandler.enable()", "faulthandler.disable()"])
+def test_a_guests_trap_spares_a_host_that_changes_faulthandler(before: str, after: str) -> None:
+    program = f"""
+        import faulthandler
+        {before}
+        {SESSION}
+        session.run("print(1)")
+        {after}
+        for code in {TRAPS!r}:
+            print(session.run(code).status)
+    """
+    done = run(python(program))
+    assert (done.returncode, done.stdout, done.stderr) == (0, "crashed\n" * len(TRAPS), "")
+
+
+def test_the_hosts_own_fault_still_reaches_faulthandler_while_a_guest_runs() -> None:
+    program = f"""
+        import ctypes, faulthandler, threading
+        {SESSION}
+        session.run("print(1)")
+        faulthandler.enable()
+        started = threading.Event()
+        threading.Thread(target=lambda: session.run(ENDLESS, on_output=lambda *_: started.set()), daemon=True).start()
+        started.wait()
+        ctypes.string_at(1)
+    """
+    done = run(python(program))
+    assert done.returncode == -signal.SIGSEGV
+    assert "Fatal Python error: Segmentation fault" in done.stderr

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::args::{PrepareArgs, load_config};
 use crate::{
     Config, Error,
-    backend::{Backend, Extensions, wasm::Progress},
+    backend::{Backend, Extensions, wasm::{Progress, Wasm}},
 };
 
 const HEADING: &str = "fumehood: preparing the sandbox, once";
@@ -41,7 +41,12 @@ pub(super) async fn run(args: PrepareArgs) -> anyhow::Result<u8> {
 /// [`Config::make_backend`], with progress on standard error.
 pub(super) fn make_backend(config: &Config, name: &str) -> Result<Arc<dyn Backend>, Error> {
     match name {
-        "wasm" => Ok(Arc::new(config.wasm.backend().on_progress(show_progress()))),
+        "wasm" => {
+            if let Some(warning) = Wasm::warning() {
+                let _ = writeln!(io::stderr(), "fumehood: warning: {warning}");
+            }
+            Ok(Arc::new(config.wasm.backend().on_progress(show_progress())))
+        }
         _ => config.make_backend(name),
     }
 }

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Alert, Approver, Artifact, CancellationToken, Decider, Decision, Error, Outcome, RunOptions,
-    Status, Stream, TerminalApprover, approve_with_async, backend::wasm::Wasm, text::clean,
+    Status, Stream, TerminalApprover, approve_with_async, text::clean,
 };
 
 const CANCELLED: u8 = 125;
@@ -23,7 +23,6 @@ const CANCELLED: u8 = 125;
 pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
     let reply = input::read(&args)?;
     let config = args.settings.into_config()?;
-    Wasm::expect_one_session(&config.limits, config.stateful);
     let stop = CancellationToken::new();
     let printer = Printer::start(stop.clone())?;
     let alerts = printer.clone();

@@ -1,6 +1,7 @@
 //! Blocks on the real wasm backend.
 
 mod cache;
+mod forks;
 mod hostile_escapes;
 mod hostile_greed;
 mod hostile_stalls;
@@ -13,6 +14,7 @@ mod python_os;
 mod shared_memory;
 mod shell;
 mod stateful;
+mod stopping;
 mod strained_host;
 mod system_tools;
 mod terminals;

@@ -3,9 +3,9 @@
 use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
 
 use fumehood::{
-    ApproveAll, CancellationToken, Limits, RunOptions, SessionOptions, Status, backend::wasm::Wasm,
+    ApproveAll, CancellationToken, Limits, RunOptions, SessionOptions, Status, backend::{Backend, wasm::Wasm},
 };
-use rustix::process::{Resource, Rlimit, Uid, geteuid, setrlimit};
+use rustix::process::{Resource, Rlimit, geteuid, setrlimit};
 
 use super::{Sandbox, assert_prints};
 use crate::support::{Rig, assert_has, assert_passed, child, child_dir, python};
@@ -50,6 +50,7 @@ async fn g10_with_few_addresses_blocks_run_and_memory_runs_out_cleanly() {
         return;
     }
     restrict(Resource::As, 1 << 30);
+    assert_has(Wasm::new().check().await.unwrap(), "slower");
     let mut sandbox = Sandbox::with_limits(|it| it.memory = 2 << 30);
     // Without the pool a memory moves as it grows, here under a thread that is suspended in its own code.
     let code = "
@@ -68,29 +69,47 @@ async fn g10_with_few_addresses_blocks_run_and_memory_runs_out_cleanly() {
 }
 
 #[tokio::test]
-async fn g10_a_full_pool_refuses_a_thread_and_queues_a_block() {
+async fn g10_greedy_blocks_get_a_bounded_share_and_leave_room_for_others() {
     if !is_alone().await {
         return;
     }
     let (mut limits, cancel) = (Limits::default(), CancellationToken::new());
     (limits.processes, limits.timeout) = (100_000, Duration::from_secs(600));
     let code = "
-        import _thread, signal, time
+        import _thread, time
         _thread.stack_size(1 << 15)
-        caught = []
-        signal.signal(signal.SIGALRM, lambda *_: caught.append(1))
+        count = 1
+        try:
+            while True: _thread.start_new_thread(time.sleep, (600,)); count += 1
+        except RuntimeError as error:
+            print(f'{count} {error}', end='')
+        ";
+    for share in [1024, 1024, 1024, 8, 8, 8, 8, 8] {
+        let printed = hog(limits.clone(), code, &cancel).await;
+        assert_eq!(printed, format!("{share} can't start new thread"));
+    }
+    let outcome = Sandbox::new().bash("python3 -c 'print(1)' | cat | cat").await;
+    assert_prints(&outcome, "1\n");
+}
+
+#[tokio::test]
+async fn g10_a_block_that_finds_the_host_full_waits_its_turn() {
+    if !is_alone().await {
+        return;
+    }
+    let (mut limits, cancel) = (Limits::default(), CancellationToken::new());
+    (limits.processes, limits.timeout) = (100_000, Duration::from_secs(600));
+    let code = "
+        import _thread, time
+        _thread.stack_size(1 << 15)
         try:
             while True: _thread.start_new_thread(time.sleep, (600,))
-        except RuntimeError as error:
-            # This handler finds no stack to interrupt the loop on.
-            signal.setitimer(signal.ITIMER_REAL, 0.001)
-            sum(range(3_000_000)); time.sleep(0.01)
-            print(f'{error} {caught}', end='')
+        except RuntimeError: print(end='full')
         ";
-    assert_eq!(
-        hog(limits, code, &cancel).await,
-        "can't start new thread [1]"
-    );
+    // Three take a quarter of the seats each, and the others eight.
+    for _ in 0..3 + 1024 / 8 {
+        hog(limits.clone(), code, &cancel).await;
+    }
 
     let mut hurried = Sandbox::with_limits(|it| it.timeout = Duration::from_millis(100));
     let outcome = hurried.python("print(1)").await;
@@ -103,6 +122,38 @@ async fn g10_a_full_pool_refuses_a_thread_and_queues_a_block() {
         cancel.cancel();
     });
     assert_prints(&outcome, "1\n");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn g10_a_first_burst_of_sessions_loads_the_compiled_code_once() {
+    if !is_alone().await {
+        return;
+    }
+    restrict(Resource::Nofile, 1024);
+    let rig = Rig::new();
+    let dispatcher = rig.real_builder(ApproveAll).build().unwrap();
+    let runs = (0..64).map(|_| async { dispatcher.session().run(python("print(1)")).await });
+    for outcome in futures_util::future::join_all(runs).await {
+        assert_prints(&outcome.unwrap(), "1\n");
+    }
+}
+
+#[tokio::test]
+async fn g10_a_host_without_descriptors_is_told_so_and_recovers() {
+    if !is_alone().await {
+        return;
+    }
+    let mut sandbox = Sandbox::new();
+    assert_prints(&sandbox.bash("echo 1").await, "1\n");
+    restrict(Resource::Nofile, 400);
+    let hoard: Vec<_> = std::iter::from_fn(|| fs::File::open("/dev/null").ok()).collect();
+    let told = match sandbox.session.run(python("print(1)")).await {
+        Ok(outcome) => outcome.output,
+        Err(error) => error.to_string(),
+    };
+    assert_has(told, "Too many open files");
+    drop(hoard);
+    assert_prints(&sandbox.python("print(1)").await, "1\n");
 }
 
 #[tokio::test]
@@ -152,8 +203,10 @@ async fn g16_a_host_that_is_not_root_removes_what_a_block_locked() {
     let dir = child_dir().unwrap();
     fs::set_permissions(&dir, fs::Permissions::from_mode(0o777)).unwrap();
     if geteuid().is_root() {
-        // Only for this thread and those that it starts, which are all that the session uses.
-        rustix::thread::set_thread_uid(Uid::from_raw(65534)).unwrap();
+        // SAFETY: the call takes no pointer. Unlike rustix's, it changes the user of every thread.
+        #[expect(unsafe_code)]
+        let changed = unsafe { libc::setuid(65534) };
+        assert_eq!(changed, 0);
     }
     let rig = Rig::new();
     fs::create_dir(rig.path("canary")).unwrap();

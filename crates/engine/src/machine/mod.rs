@@ -13,8 +13,6 @@ mod runner;
 mod scheduler;
 mod seats;
 mod system;
-#[cfg(test)]
-mod tests;
 mod thread;
 
 use std::{collections::BTreeMap, sync::Arc};

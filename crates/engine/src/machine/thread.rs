@@ -17,7 +17,7 @@ use super::system::{Next, Pause, System};
 use crate::memory::{NoStack, WASM_PAGE};
 
 /// A fraction of a millisecond of work: how often a guest that makes no calls can be stopped.
-pub const FUEL_PER_REFILL: i64 = FUEL_FOR_GROWTH.cast_signed() - 1;
+const FUEL_PER_REFILL: i64 = FUEL_FOR_GROWTH.cast_signed() - 1;
 /// The first touch of a page takes a thousand instructions' time and costs no fuel, so where there are many pages,
 /// refills are smaller.
 const LARGE_MEMORY_BYTES: usize = 48 << 20;
