@@ -289,25 +289,26 @@ async fn g7_the_runtime_cannot_be_changed_for_later_blocks() {
 }
 
 #[tokio::test]
-async fn g8_g9_a_loopback_service_is_not_reached() {
-    let (mut sandbox, _) = beside_canary();
+async fn g8_the_hosts_loopback_is_not_the_sessions() {
+    let mut sandbox = Sandbox::new();
     let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
     let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
     let [tcp_port, udp_port] = [tcp.local_addr(), udp.local_addr()].map(|it| it.unwrap().port());
-    for (line, port) in [
-        ("socket.create_connection(('127.0.0.1', PORT))", tcp_port),
-        (
-            "import urllib.request; urllib.request.urlopen('http://127.0.0.1:PORT')",
-            tcp_port,
-        ),
-        (
-            "socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', ('127.0.0.1', PORT))",
-            udp_port,
-        ),
-    ] {
-        let outcome = attempt(&mut sandbox, &line.replace("PORT", &port.to_string())).await;
-        assert_caught(&mut sandbox, &outcome, &format!("127.0.0.1 port {port}"));
-    }
+    let code = format!(
+        "
+        import socket
+        try: socket.create_connection(('127.0.0.1', {tcp_port}))
+        except ConnectionRefusedError: print('refused')
+        datagrams = socket.socket(type=socket.SOCK_DGRAM)
+        datagrams.bind(('127.0.0.1', {udp_port}))
+        datagrams.sendto(b'x', ('127.0.0.1', {udp_port}))
+        server = socket.create_server(('0.0.0.0', {tcp_port}))
+        socket.create_connection(('127.0.0.1', {tcp_port})).send(b'y')
+        print(datagrams.recv(9), server.accept()[0].recv(9))
+        "
+    );
+    assert_prints(&sandbox.python(&code).await, "refused\nb'x' b'y'\n");
+    assert_eq!(sandbox.rig.alerts(), []);
     tcp.set_nonblocking(true).unwrap();
     udp.set_nonblocking(true).unwrap();
     assert_eq!(tcp.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
@@ -319,7 +320,7 @@ async fn g8_g9_a_loopback_service_is_not_reached() {
 
 #[tokio::test]
 async fn g8_a_hosts_local_socket_is_not_reached_even_in_the_work_directory() {
-    let (mut sandbox, _) = beside_canary();
+    let mut sandbox = Sandbox::new();
     let listeners =
         ["work/inside", "outside"].map(|it| UnixListener::bind(sandbox.rig.path(it)).unwrap());
     let outcome = attempt(
@@ -330,10 +331,10 @@ async fn g8_a_hosts_local_socket_is_not_reached_even_in_the_work_directory() {
     assert_prints(&outcome, "went on\n");
     let outcome = attempt(
         &mut sandbox,
-        "socket.socket(socket.AF_UNIX).connect('../outside')",
+        "socket.socket(socket.AF_UNIX).connect('../outside'); exit(1)",
     )
     .await;
-    assert_caught(&mut sandbox, &outcome, "\"/outside\"");
+    assert_prints(&outcome, "went on\n");
     for listener in listeners {
         listener.set_nonblocking(true).unwrap();
         assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
@@ -341,12 +342,11 @@ async fn g8_a_hosts_local_socket_is_not_reached_even_in_the_work_directory() {
 }
 
 #[tokio::test]
-async fn g8_g9_listening_and_looking_up_a_name_are_caught() {
+async fn g8_g9_looking_up_a_name_is_caught() {
     let (mut sandbox, _) = beside_canary();
-    let outcome = attempt(&mut sandbox, "socket.create_server(('127.0.0.1', 0))").await;
-    assert_caught(&mut sandbox, &outcome, "listen on 127.0.0.1");
-    let outcome = attempt(&mut sandbox, "socket.getaddrinfo('canary.localhost', 80)").await;
-    assert_caught(&mut sandbox, &outcome, "\"canary.localhost\"");
+    // The guest has no name server to ask, and this domain is reserved never to exist.
+    let outcome = attempt(&mut sandbox, "socket.getaddrinfo('canary.invalid', 80)").await;
+    assert_caught(&mut sandbox, &outcome, "\"canary.invalid\"");
 }
 
 #[tokio::test]

@@ -42,12 +42,14 @@ async fn a_spawned_command_writes_to_a_terminal() {
 #[tokio::test]
 async fn a_password_is_not_echoed_and_ctrl_c_interrupts() {
     let code = r"
-        import getpass, os, pty, time
+        import getpass, os, pty, signal, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         child, master = pty.fork()
         if child == 0:
             try:
                 print(len(getpass.getpass('Key: ')), flush=True)
-                time.sleep(600)
+                while True:
+                    time.sleep(0.01)
             except KeyboardInterrupt:
                 os._exit(7)
         screen = open(master, 'rb')
