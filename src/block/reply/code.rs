@@ -115,8 +115,9 @@ impl Reader<'_> {
             usize::MAX
         };
         let mut found = self.lexer.read(line.text, number, backticks);
-        if is_first && found.is_none() {
-            // A whole block on one line may end in a comment.
+        let is_last = self.lexer.literal().is_none() && end >= source.content_end;
+        if (is_first || is_last) && found.is_none() {
+            // A fence in a comment is the end only of a block on one line, or of the whole reply.
             let code = line.text.trim_end().trim_end_matches(fence.mark);
             found = (fence.closer_starting(&line.text[code.len()..])).map(|_| code.len());
         }

@@ -84,9 +84,8 @@ impl<'a> Reader<'a> {
                 }
                 at += fence.length;
             } else if let Some(tag) = Tag::starting(rest) {
-                let after = rest[tag.text.len()..].trim_start().chars().next();
-                let is_mention = place == Place::InSentence
-                    && after.is_some_and(|c| c.is_lowercase() || ".,;:)\"'".contains(c));
+                let is_mention =
+                    place == Place::InSentence && sentence_goes_on(&rest[tag.text.len()..]);
                 let line = self.source.line_number(at);
                 self.drafts.see(tag, line, is_mention, &mut self.found);
                 at += tag.text.len();
@@ -140,14 +139,22 @@ impl<'a> Reader<'a> {
                     _ if code.is_empty() && (language.is_some() || indent.is_none()) => None,
                     None if place == Place::InSentence => None,
                     None => Some("it does not start with the tag of a language that runs here."),
-                    _ if place == Place::InSentence => {
-                        Some("it stands inside a sentence. To run it, give it lines of its own.")
-                    }
                     Some(Language::PowerShell) => Some("its code is on the line of its fence."),
                     _ if info::is_arguments(code) => {
                         Some("it is a command line with no language tag.")
                     }
-                    _ => return Some(self.block(at, fence, 0, Words::Code, words_at)),
+                    _ => {
+                        let resume = self.block(at, fence, 0, Words::Code, words_at);
+                        if place == Place::InSentence
+                            && !source.rest_of_line(resume).trim().is_empty()
+                        {
+                            self.doubt_last_block(
+                                at,
+                                "it stands inside a sentence, which may only speak of it",
+                            );
+                        }
+                        return Some(resume);
+                    }
                 };
                 why.inspect(|why| self.note(at, why));
                 return Some(after + length + closer.length);
@@ -250,10 +257,7 @@ impl<'a> Reader<'a> {
             End::CutOff | End::LeftMargin => Some(Flaw::Incomplete(format!(
                 "The fence opened at line {line} {unclosed}. Send the whole block again, with its closing fence."
             ))),
-            End::Ambiguous(why) => Some(Flaw::Invalid(format!(
-                "The block at line {line} is ambiguous: {why}. Send it again, with each fence on a line of \
-                 its own and longer than any fence inside it."
-            ))),
+            End::Ambiguous(why) => Some(ambiguous(line, &why)),
         };
         self.found.push(Found::Block {
             language,
@@ -262,11 +266,31 @@ impl<'a> Reader<'a> {
         });
     }
 
+    fn doubt_last_block(&mut self, at: usize, why: &str) {
+        if let Some(Found::Block { flaw, .. }) = self.found.last_mut() {
+            *flaw = Some(ambiguous(self.source.line_number(at), why));
+        }
+    }
+
     fn note(&mut self, at: usize, why: &str) {
         let line = self.source.line_number(at);
         let note = format!("The block at line {line} was not run: {why}");
         self.found.push(Found::Note(note));
     }
+}
+
+fn ambiguous(line: usize, why: &str) -> Flaw {
+    Flaw::Invalid(format!(
+        "The block at line {line} is ambiguous: {why}. Send it again, with each fence on a line of \
+         its own and longer than any fence inside it."
+    ))
+}
+
+/// Whether the text after a tag is the rest of a sentence that the tag is a word of.
+fn sentence_goes_on(after: &str) -> bool {
+    let next = after.trim_start();
+    next.starts_with(|c| ".,;:)\"'".contains(c))
+        || next != after && next.starts_with(char::is_lowercase)
 }
 
 /// The length of the inline code that `text` starts with, or else of its first character.

@@ -4,6 +4,8 @@ use super::{fence::Fence, info};
 
 pub(super) struct Source<'a> {
     pub text: &'a str,
+    /// Where the blanks at the end of the text begin.
+    pub content_end: usize,
     line_breaks: Vec<usize>,
     /// Where each fence starts, and whether [`Source::has_spare_fence`] holds there.
     fences: Vec<(usize, bool)>,
@@ -30,6 +32,7 @@ impl<'a> Source<'a> {
         fences.reverse();
         Self {
             text,
+            content_end: text.trim_end().len(),
             line_breaks: text.match_indices('\n').map(|(at, _)| at).collect(),
             fences,
         }

@@ -19,7 +19,11 @@ fn reasoning_of_any_spelling_holds_drafts() {
         ("<reflection>", "</reflection>"),
         ("<scratch_pad>", "</scratch_pad>"),
         ("<seed:think>", "</seed:think>"),
+        ("<REASONING_SCRATCHPAD>", "</REASONING_SCRATCHPAD>"),
+        ("<inner_thoughts>", "</inner_thoughts>"),
+        ("<|channel>thought", "<channel|>"),
         ("[THINK]", "[/THINK]"),
+        ("[thinking]", "[/thinking]"),
         ("◁think▷", "◁/think▷"),
         ("<|begin_of_thought|>", "<|end_of_thought|>"),
         ("<|START_THINKING|>", "<|END_THINKING|>"),
@@ -43,6 +47,29 @@ fn reasoning_may_come_between_blocks_and_nest() {
     let thought = format!("<think>\n<reflection>No.</reflection>\n{DRAFT}\nso no</think> then");
     let reply = format!("{ANSWER}\n{thought}\n{ANSWER}\nWait {thought}\n{ANSWER}");
     assert_eq!(codes(&reply), ["ls\n"; 3]);
+}
+
+#[test]
+fn a_folded_section_is_reasoning_if_its_title_says_so() {
+    for (title, count) in [
+        ("Thought for 3 seconds", 2),
+        ("Thinking…", 2),
+        ("Analysis script", 3),
+    ] {
+        let folded = format!("<details>\n<summary>{title}</summary>\n\n{ANSWER}\n</details>");
+        assert_eq!(
+            codes(&format!("{ANSWER}\n{folded}\n{ANSWER}")).len(),
+            count,
+            "{title}"
+        );
+    }
+}
+
+#[test]
+fn reasoning_may_start_in_the_middle_of_a_sentence() {
+    let start = format!("{ANSWER}\nLet me <think>try this\n{DRAFT}\n");
+    assert_eq!(codes(&start), ["ls\n"]);
+    assert_eq!(codes(&format!("{start}</think>\n{ANSWER}")), ["ls\n"; 2]);
 }
 
 #[test]
@@ -101,7 +128,9 @@ fn a_tag_in_code_or_spoken_of_is_only_text() {
         "```xml\n</think>\n```",
         "<think/>",
         "<thinker>",
+        "<no_thinking>",
         "[Analysis]",
+        "[Thinking](notes.md)",
     ] {
         let reply = format!("{ANSWER}\n{prose}\n{ANSWER}");
         assert_eq!(codes(&reply), ["ls\n"; 2], "{prose}");

@@ -135,7 +135,7 @@ fn what_only_looks_like_a_fence_is_not_run() {
     for markdown in [
         "````markdown\n```py\nx\n```\n````",
         "<!--\n```py\nx\n```\n-->",
-        "Use ```py x``` here.",
+        "Use ```x``` here.",
         "Text\n\n    ```py\n    x\n    ```",
     ] {
         assert_eq!(codes(markdown), [""; 0], "{markdown:?}");

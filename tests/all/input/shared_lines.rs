@@ -16,6 +16,7 @@ fn a_fence_may_share_its_line() {
         "First: ```sh\na\n```\nthen run ```py\nb\n```",
         "```sh\na```\nThen:\n```py\nb ``` Done.",
         "```sh\na``````py\nb```",
+        "```sh a``` and then ```py b```",
         "<code>```sh\na\n```</code><code>```py\nb\n```</code>",
         "1. First: ```sh\n   a\n   ```\n2. Next: ```py\nb\n```",
         "```sh\na\n```Python comes next.\n```py\nb\n```",
@@ -37,6 +38,7 @@ fn a_whole_block_may_be_on_one_line() {
         ("Count: ```py print('```')``` That's all.", "print('```')\n"),
         ("- ```sh echo `date````", "echo `date`\n"),
         ("```sh ls # all```", "ls # all\n"),
+        ("Here it is, ```sh ls```", "ls\n"),
         ("~~~py print(1)~~~", "print(1)\n"),
     ] {
         assert_eq!(codes(markdown), [code], "{markdown:?}");
@@ -45,6 +47,14 @@ fn a_whole_block_may_be_on_one_line() {
         codes("```sh a``````py b``` Then: ```sh c```"),
         ["a\n", "b\n", "c\n"]
     );
+}
+
+#[test]
+fn a_fence_in_a_comment_is_the_end_only_if_the_reply_ends_there() {
+    assert_eq!(codes("```py\na\nb  # done```\n"), ["a\nb  # done\n"]);
+    assert_eq!(codes("```py\n# cut ```\nb\n```"), ["# cut ```\nb\n"]);
+    let cut_off = Reply::parse("```py\n# cut ```\nb").unwrap();
+    assert_has(cut_off.blocks[0].flaw().unwrap(), "cut off");
 }
 
 #[test]
@@ -68,7 +78,7 @@ fn code_may_start_on_the_line_of_its_fence() {
 #[test]
 fn a_fence_that_prose_speaks_of_is_not_run() {
     for (prose, note) in [
-        ("Never run ```sh rm a``` here.", Some("inside a sentence")),
+        ("Never run ```rm a``` here.", None),
         ("```python -m venv a```", Some("command line")),
         ("```ls -l```", Some("does not start with the tag")),
         ("It goes in a ```python block:", None),
@@ -98,6 +108,11 @@ fn a_fence_with_two_readings_is_ambiguous() {
         ),
         ("```sh\na\n```output\n1\n```", "line 3 shares its line"),
         ("```sh\necho ``` >> a\nls\n```", "line 2 shares its line"),
+        (
+            "Never run ```sh rm a```.\n```sh\nls\n```",
+            "inside a sentence",
+        ),
+        ("```sh cd a``` and ```sh ls``` do it.", "inside a sentence"),
         ("```sh pwd\nls\n```", "attributes or a first line"),
         ("```py x=1\nprint(x)\n```", "attributes or a first line"),
     ] {
