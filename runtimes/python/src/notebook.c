@@ -1,13 +1,13 @@
-/* The interpreter of a stateful session. Between blocks it has no stack on the host: it names a function
- * to go on in, and the host drops the call that it was in. So all of its state is in its memory. */
+/* The interpreter of a stateful session. Between blocks it needs no stack on the host: it names a function to go
+ * on in, so the host may drop the call that it was in. All of its state is then in its memory. */
 #include "guest.h"
 
 #include "fumehood.h"
 
-/* The host's side is src/backend/wasm/kernel/notebook.rs. */
+/* The host's side is in crates/engine. */
 enum {
 	HOST_BLOCK_PATH = 1010, /* (buffer, size): the length of the path of the block to run */
-	HOST_END_BLOCK,         /* (exit code, struct entry *): returns only by the entry */
+	HOST_END_BLOCK,         /* (exit code, struct entry *): at the next block it returns 0, or the entry is called */
 	HOST_DISPLAY,           /* (media type, data, length) */
 };
 
@@ -28,7 +28,8 @@ static PyObject *send_artifact(PyObject *self, PyObject *args)
 	Py_RETURN_NONE;
 }
 
-static int serve_block(void *entry)
+/* Returns the block's exit code. */
+static long serve_block(void)
 {
 	static PyMethodDef sender = {"send_artifact", send_artifact, METH_VARARGS};
 	char path[PATH_MAX];
@@ -41,7 +42,12 @@ static int serve_block(void *entry)
 	long code = result ? PyLong_AsLong(result) : 1;
 	Py_XDECREF(result);
 	PyErr_Clear();
-	__host_call(HOST_END_BLOCK, code, (long)entry, 0, 0, 0, 0);
+	return code;
+}
+
+static int serve_blocks(void *entry)
+{
+	while (!__host_call(HOST_END_BLOCK, serve_block(), (long)entry, 0, 0, 0, 0)) continue;
 	_exit(126);
 }
 
@@ -62,6 +68,6 @@ void run_notebook(void)
 		_exit(1);
 	}
 	/* Later blocks overwrite all that is below it on the stack, which by then is not in use. */
-	_Alignas(16) struct entry entry = {serve_block, &entry};
-	_exit(serve_block(&entry));
+	_Alignas(16) struct entry entry = {serve_blocks, &entry};
+	_exit(serve_blocks(&entry));
 }
