@@ -1,9 +1,11 @@
 //! Blocks on the real wasm backend.
 
 mod cache;
+mod forks;
 mod hostile_escapes;
 mod hostile_greed;
 mod hostile_stalls;
+mod loopback;
 mod private_root;
 mod python;
 mod python_exit;
@@ -12,8 +14,10 @@ mod python_os;
 mod shared_memory;
 mod shell;
 mod stateful;
+mod stopping;
 mod strained_host;
 mod system_tools;
+mod terminals;
 mod tools;
 mod word_size;
 

@@ -16,6 +16,7 @@ mod root;
 mod rules;
 mod script;
 mod stat;
+mod terminal_devices;
 
 use std::{cell::RefCell, sync::Arc};
 
@@ -26,6 +27,7 @@ use self::{
     procfs::{PROCFS, Procfs},
     root::Root,
     script::ScriptFile,
+    terminal_devices::{TERMINAL_DEVICES, TerminalDevices},
 };
 pub use self::{
     disk::{DiskFile, HostHandle, Volumes},
@@ -54,6 +56,7 @@ enum Mount {
     Script,
     DescriptorLinks,
     Procfs,
+    TerminalDevices,
 }
 
 impl Tree {
@@ -71,6 +74,7 @@ impl Tree {
             _ if self.script.is_at(path) => Mount::Script,
             _ if below(path, DESCRIPTOR_LINKS).is_some() => Mount::DescriptorLinks,
             _ if below(path, PROCFS).is_some() => Mount::Procfs,
+            _ if below(path, TERMINAL_DEVICES).is_some() => Mount::TerminalDevices,
             _ => Mount::Root,
         }
     }
@@ -81,6 +85,7 @@ impl Tree {
             Mount::Script => &self.script,
             Mount::DescriptorLinks => &DescriptorLinks,
             Mount::Procfs => &Procfs,
+            Mount::TerminalDevices => &TerminalDevices,
         }
     }
 
