@@ -13,6 +13,14 @@ cd "$OUT" || exit
 sed -n '/^#include/p; /^#include <stdbool/q' "$source/Python/ceval.c" >"$WORK/headers.h"
 echo '#define Py_TRACE_REFS' >>"$WORK/headers.h"
 
+# Py_INCREF writes half of a count and Py_DECREF reads all of it, which stalls the processor. The code for 32-bit
+# machines uses the whole count, to the same effect.
+cp -R "$DEP_python_objects/include" "$WORK"
+sed -i.orig '/^static inline Py_ALWAYS_INLINE void Py_INCREF/,/^}/s/^#elif SIZEOF_VOID_P > 4/#elif 0/' "$WORK/include/object.h"
+# The collector calls this function as one that returns an int, which WebAssembly checks.
+sed -i.orig -e '/^static void$/{N;s/void\(\nmethodcaller_clear\)/int\1/;}' "$source/Modules/_operator.c"
+sed -i.orig '/^methodcaller_clear/,/^}/s/^}/return 0; }/' "$source/Modules/_operator.c"
+
 arguments_for() {
     local file=$1 ours=$RUNTIMES/python/core/${1##*/}
     # Each of ours includes the file of CPython's that has its name.
@@ -30,4 +38,4 @@ while read -r pattern; do
     done
 done <"$RUNTIMES/recipes/python/hot-files" |
     xargs -L 1 -P "${MAKEFLAGS#-j}" wasm-cc -c -flto -O2 -std=gnu11 -DNDEBUG -fno-strict-overflow -fvisibility=hidden \
-        -I"$source" -I"$DEP_python_objects"/include{,/internal,/internal/mimalloc}
+        -I"$source" -I"$WORK"/include{,/internal,/internal/mimalloc}

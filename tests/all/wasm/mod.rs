@@ -1,6 +1,7 @@
 //! Blocks on the real wasm backend.
 
 mod cache;
+mod cxx;
 mod forks;
 mod hostile_escapes;
 mod hostile_greed;
