@@ -202,14 +202,11 @@ async fn random_draws_from_a_range_longer_than_a_pointer_counts() {
 async fn a_method_caller_in_a_cycle_is_collected() {
     let code = "
         import gc, operator
-        gc.collect()
         argument = []
         caller = operator.methodcaller('append', argument)
-        # The collector clears the oldest object first, so the list must be younger than the caller.
-        argument.append([caller])
-        gc.collect(0)
+        argument.append(caller)
         del argument
-        gc.collect()
+        gc.collect()  # Puts the caller ahead of the list, so that it is the one to be cleared.
         del caller
         print(gc.collect() > 0)
     ";
