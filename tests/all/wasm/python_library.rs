@@ -197,3 +197,18 @@ async fn random_draws_from_a_range_longer_than_a_pointer_counts() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn a_method_caller_in_a_cycle_is_collected() {
+    let code = "
+        import gc, operator
+        argument = []
+        caller = operator.methodcaller('append', argument)
+        argument.append(caller)
+        del argument
+        gc.collect()  # Puts the caller ahead of the list, so that it is the one to be cleared.
+        del caller
+        print(gc.collect() > 0)
+    ";
+    python_prints(code, "True\n").await;
+}
