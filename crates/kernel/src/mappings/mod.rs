@@ -9,10 +9,7 @@ mod pages;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::Arc,
 };
 
 pub use self::{backing::Backing, mapping::Mapping, pages::PAGE};
@@ -22,44 +19,30 @@ use crate::{
     services::Services,
 };
 
-/// Each mapping in each process takes two of the 65,530 areas that Linux allows the host by default.
-const MOST_IN_A_KERNEL: usize = 2048;
-const MOST_IN_THE_HOST: usize = 16384;
-static IN_THE_HOST: AtomicUsize = AtomicUsize::new(0);
+/// Over all processes. The host can map only so many areas, and the scheduler could refuse one only by a kill.
+const MOST_MAPPINGS: usize = 768;
 
-/// One process's use of a mapping, which a fork shares with the child.
-struct Use(Arc<Mapping>, #[expect(dead_code, reason = "held for its drop")] HostAreas);
-
-/// A part of [`IN_THE_HOST`].
-struct HostAreas;
-
-impl Drop for HostAreas {
-    fn drop(&mut self) {
-        IN_THE_HOST.fetch_sub(1, Relaxed);
-    }
-}
-
-/// A kernel's mappings, by process and address.
+/// A kernel's mappings, by process and address. A forked child shares its parent's.
 #[derive(Default)]
-pub struct Mappings(BTreeMap<(Pid, u64), Use>);
+pub struct Mappings(BTreeMap<(Pid, u64), Arc<Mapping>>);
 
 impl Mappings {
     pub fn of(&self, pid: Pid) -> impl Iterator<Item = &Arc<Mapping>> {
-        (self.0.range((pid, 0)..=(pid, u64::MAX))).map(|(_, it)| &it.0)
+        (self.0.range((pid, 0)..=(pid, u64::MAX))).map(|(_, it)| it)
     }
 
     pub fn at(&self, pid: Pid, address: u64) -> Option<&Arc<Mapping>> {
-        self.0.get(&(pid, address)).map(|it| &it.0)
+        self.0.get(&(pid, address))
     }
 
     pub fn add(&mut self, pid: Pid, mapping: Arc<Mapping>, services: &Services) -> Result<(), Errno> {
-        let (in_the_host, areas) = (IN_THE_HOST.fetch_add(1, Relaxed), HostAreas);
-        if self.0.len() >= MOST_IN_A_KERNEL || in_the_host >= MOST_IN_THE_HOST {
-            let advice = "The block has more shared mappings than the host allows; close each when done with it.";
-            services.advise(advice.into());
+        if self.0.len() >= MOST_MAPPINGS {
+            services.advise(format!(
+                "The block's processes reached their limit of {MOST_MAPPINGS} shared mappings in all; close each when done with it."
+            ));
             return Err(Errno::NOMEM);
         }
-        self.0.insert((pid, mapping.address), Use(mapping, areas));
+        self.0.insert((pid, mapping.address), mapping);
         Ok(())
     }
 
@@ -78,7 +61,7 @@ impl Mappings {
     pub fn remove_all(&mut self, pid: Pid, changed: &dyn Fn(&OpenFile)) -> Result<(), Errno> {
         let own = self.0.extract_if((pid, 0)..=(pid, u64::MAX), |_, _| true);
         let mut result = Ok(());
-        for last_use in own.filter_map(|(_, it)| Arc::into_inner(it.0)) {
+        for last_use in own.filter_map(|(_, it)| Arc::into_inner(it)) {
             result = result.and(last_use.finish(changed));
         }
         result
@@ -87,7 +70,7 @@ impl Mappings {
     /// The files that mappings hold open, each once.
     pub fn open_files(&self) -> impl Iterator<Item = &Arc<OpenFile>> {
         let mut seen = BTreeSet::new();
-        let all = self.0.values().filter_map(|it| it.0.open.as_ref());
+        let all = self.0.values().filter_map(|it| it.open.as_ref());
         all.filter(move |open| seen.insert(open.id))
     }
 
@@ -96,8 +79,8 @@ impl Mappings {
         let mut aliases = vec![(pid, address)];
         if let Some(own) = self.of(pid).find(|it| it.addresses().contains(&address)) {
             let offset = own.offset() + (address - own.address);
-            let alike = self.0.iter().filter(|(_, it)| Arc::ptr_eq(&it.0.backing, &own.backing));
-            let places = alike.filter_map(|(&(pid, _), it)| Some((pid, it.0.address_of(offset)?)));
+            let alike = self.0.iter().filter(|(_, it)| Arc::ptr_eq(&it.backing, &own.backing));
+            let places = alike.filter_map(|(&(pid, _), it)| Some((pid, it.address_of(offset)?)));
             aliases.extend(places.filter(|&place| place != (pid, address)));
         }
         aliases
@@ -106,17 +89,17 @@ impl Mappings {
     /// Writes back all that has changed, for the host to see. A failure is told as advice.
     pub fn end_block(&self, changed: &dyn Fn(&OpenFile)) {
         let mut seen = BTreeSet::new();
-        for Use(mapping, _) in self.0.values().filter(|it| seen.insert(Arc::as_ptr(&it.0))) {
+        for mapping in self.0.values().filter(|it| seen.insert(Arc::as_ptr(it))) {
             _ = mapping.sync(mapping.addresses(), changed);
         }
-        for Use(mapping, _) in self.0.values() {
+        for mapping in self.0.values() {
             mapping.backing.remember_file(mapping.file());
         }
     }
 
     /// Catches up with what the host has done to mapped files since the last block.
     pub fn begin_block(&self) {
-        for Use(mapping, _) in self.0.values() {
+        for mapping in self.0.values() {
             mapping.backing.catch_up(mapping.file());
         }
     }

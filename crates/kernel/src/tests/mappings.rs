@@ -261,7 +261,7 @@ fn the_number_of_mappings_is_bounded() {
     let mut guest = guest();
     let fd = guest.data(5);
     let made = std::iter::from_fn(|| guest.map(fd, 0, PAGE).ok()).count();
-    assert_eq!((made, guest.call(FORK, &[])), (2048, Err(Errno::NOMEM)));
+    assert_eq!((made, guest.call(FORK, &[])), (768, Err(Errno::NOMEM)));
     assert!(guest.report().advice[0].contains("shared mappings"));
     guest.rig.check();
 }

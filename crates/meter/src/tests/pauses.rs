@@ -86,10 +86,9 @@ fn g10_a_tree_of_calls_with_no_cycle_pauses() {
 
 #[test]
 fn g10_a_loop_that_goes_round_by_catching_pauses() {
-    let again = [Catch::All { label: 0 }];
     let around = |inside: Body<'static>| {
         move |code: &mut InstructionSink| {
-            inside(code.loop_(EMPTY).try_table(EMPTY, again));
+            inside(code.loop_(EMPTY).try_table(EMPTY, [Catch::All { label: 0 }]));
             code.end().end();
         }
     };
