@@ -104,7 +104,9 @@ impl Kernel {
         copy.processes.copy_from(&self.processes, pid)?;
         let mut copier = Copier::new(&copy.services, volumes.as_ref(), copies);
         (copy.descriptors).copy_from(&self.descriptors, pid, &mut copier)?;
-        for effect in (copy.descriptors.mappings).copy_from(&self.descriptors.mappings, pid, &mut copier)? {
+        for effect in
+            (copy.descriptors.mappings).copy_from(&self.descriptors.mappings, pid, &mut copier)?
+        {
             copy.processes.push_effect(effect);
         }
         Ok(copy)
@@ -219,7 +221,8 @@ impl Kernel {
 
     /// A process whose writes were lost has not succeeded.
     fn end_mappings(&mut self, pid: Pid) {
-        let written = (self.descriptors.mappings).remove_all(pid, &|open| self.tree.note_write(open));
+        let written =
+            (self.descriptors.mappings).remove_all(pid, &|open| self.tree.note_write(open));
         if let (Err(_), Ok(process)) = (written, self.processes.get_mut(pid))
             && process.status == Some(Status::Exited(0))
         {

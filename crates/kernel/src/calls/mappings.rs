@@ -17,7 +17,14 @@ const NO_FILE: Fd = Fd::MAX;
 /// As for `lseek`.
 const OFFSET_END: u64 = 1 << 62;
 
-pub fn map(caller: &mut Caller, address: Address, length: usize, fd: Fd, offset: u64, writable: u32) -> Result<(), Stop> {
+pub fn map(
+    caller: &mut Caller,
+    address: Address,
+    length: usize,
+    fd: Fd,
+    offset: u64,
+    writable: u32,
+) -> Result<(), Stop> {
     caller.memory.bytes(address, length)?;
     let (start, size, is_writable) = (address.get(), length as u64, writable != 0);
     if size == 0 || offset >= OFFSET_END || !(start | size | offset).is_multiple_of(PAGE) {
@@ -33,14 +40,24 @@ pub fn map(caller: &mut Caller, address: Address, length: usize, fd: Fd, offset:
     let mapping = match caller.descriptors.mappings.at(pid, start).cloned() {
         Some(mapping) => mapping,
         None => {
-            let open = (fd != NO_FILE).then(|| mappable(caller, fd, is_writable)).transpose()?;
+            let open = (fd != NO_FILE)
+                .then(|| mappable(caller, fd, is_writable))
+                .transpose()?;
             if let Some(constant) = open.as_ref().filter(|it| it.kind::<Bytes>().is_some()) {
                 let (mut context, memory) = caller.context();
-                constant.file.read(&mut context, memory.bytes(address, length)?, offset)?;
+                constant
+                    .file
+                    .read(&mut context, memory.bytes(address, length)?, offset)?;
                 return Ok(());
             }
             let offset = if open.is_some() { offset } else { 0 };
-            let mapping = Arc::new(Mapping::new(start, open, offset, is_writable, caller.services)?);
+            let mapping = Arc::new(Mapping::new(
+                start,
+                open,
+                offset,
+                is_writable,
+                caller.services,
+            )?);
             (caller.descriptors.mappings).add(pid, mapping.clone(), caller.services)?;
             mapping
         }
@@ -94,7 +111,10 @@ pub fn unmap(caller: &mut Caller, address: u64) -> Result<(), Stop> {
 pub fn sync(caller: &mut Caller, address: Address, length: usize) -> Result<(), Stop> {
     caller.memory.bytes(address, length)?;
     let pid = caller.processes.memory_owner(caller.pid)?;
-    let (start, end) = (address.get() + *caller.progress()?, address.get() + length as u64);
+    let (start, end) = (
+        address.get() + *caller.progress()?,
+        address.get() + length as u64,
+    );
     let step = start..end.min(start + Mapping::STEP_BYTES);
     for mapping in caller.descriptors.mappings.of(pid) {
         if mapping.address < step.end && step.start < mapping.addresses().end {

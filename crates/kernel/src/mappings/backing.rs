@@ -28,13 +28,19 @@ const DIGEST_OF_ZEROS: u64 = 0;
 /// The key is secret, so a guest cannot choose a change that goes unnoticed.
 fn digest(page: &[u8]) -> u64 {
     static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-    if page == ZEROS { DIGEST_OF_ZEROS } else { KEY.hash_one(page) | 1 }
+    if page == ZEROS {
+        DIGEST_OF_ZEROS
+    } else {
+        KEY.hash_one(page) | 1
+    }
 }
 
 /// `range` in parts of at most [`STEP`].
 pub fn steps(range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
     let end = range.end;
-    range.step_by(STEP as usize).map(move |start| start..end.min(start + STEP))
+    range
+        .step_by(STEP as usize)
+        .map(move |start| start..end.min(start + STEP))
 }
 
 /// The longest ranges that hold only these pages, which are in order.
@@ -101,11 +107,18 @@ impl Backing {
     ) -> Result<(), Errno> {
         let state = &mut *self.state.lock();
         let new = runs(range.clone().filter(|it| !state.pages.contains_key(it)));
-        let (held, count) = (state.pages.len() as u64, new.iter().map(|it| it.end - it.start).sum::<u64>());
+        let (held, count) = (
+            state.pages.len() as u64,
+            new.iter().map(|it| it.end - it.start).sum::<u64>(),
+        );
         if !state.charge.raise_to((held + count) * PAGE) {
             return Err(Errno::NOMEM);
         }
-        let filled = new.iter().map(|run| self.memory.allocate(run.clone()).and_then(|()| fill(run.clone())));
+        let filled = new.iter().map(|run| {
+            self.memory
+                .allocate(run.clone())
+                .and_then(|()| fill(run.clone()))
+        });
         let digests = filled.collect::<Result<Vec<_>, _>>().inspect_err(|_| {
             new.iter().for_each(|run| _ = self.memory.free(run.clone()));
             state.charge.lower_to(held * PAGE);
@@ -121,22 +134,41 @@ impl Backing {
     }
 
     /// Counts one more mapping of a step's pages. Those that are new come from `file`, or are zero.
-    pub(super) fn hold(&self, range: Range<u64>, is_writable: bool, file: Option<&fs::File>) -> Result<(), Errno> {
+    pub(super) fn hold(
+        &self,
+        range: Range<u64>,
+        is_writable: bool,
+        file: Option<&fs::File>,
+    ) -> Result<(), Errno> {
         self.hold_with(range, is_writable, |run| {
             let Some(file) = file else {
                 return Ok(run.map(|_| None).collect());
             };
             let content = read_padded(file, &run)?;
             self.put_unless_zero(run.start, &content)?;
-            Ok(content.chunks(ZEROS.len()).map(|page| Some(digest(page))).collect())
+            Ok(content
+                .chunks(ZEROS.len())
+                .map(|page| Some(digest(page)))
+                .collect())
         })
     }
 
     /// As [`Backing::hold`], in a forked session. The new pages are as they are in `original`.
-    pub(super) fn hold_copy(&self, range: Range<u64>, is_writable: bool, original: &Self) -> Result<(), Errno> {
+    pub(super) fn hold_copy(
+        &self,
+        range: Range<u64>,
+        is_writable: bool,
+        original: &Self,
+    ) -> Result<(), Errno> {
         self.hold_with(range, is_writable, |run| {
             self.put_unless_zero(run.start, &original.memory.content(&run)?)?;
-            Ok(original.state.lock().pages.range(run).map(|(_, page)| page.agreed).collect())
+            Ok(original
+                .state
+                .lock()
+                .pages
+                .range(run)
+                .map(|(_, page)| page.agreed)
+                .collect())
         })
     }
 
@@ -164,16 +196,27 @@ impl Backing {
     }
 
     /// Writes those of a step's pages that have changed to `file`, and calls `changed` if there are any.
-    pub(super) fn write_back(&self, range: Range<u64>, file: &fs::File, changed: impl FnOnce()) -> Result<(), Unwritten> {
+    pub(super) fn write_back(
+        &self,
+        range: Range<u64>,
+        file: &fs::File,
+        changed: impl FnOnce(),
+    ) -> Result<(), Unwritten> {
         let pages = &mut self.state.lock().pages;
-        let were_zero = || pages.range(range.clone()).all(|(_, it)| it.agreed == Some(DIGEST_OF_ZEROS));
+        let were_zero = || {
+            pages
+                .range(range.clone())
+                .all(|(_, it)| it.agreed == Some(DIGEST_OF_ZEROS))
+        };
         if were_zero() && self.memory.are_untouched(&range) {
             return Ok(());
         }
         let content = self.memory.content(&range)?;
         let digests: Vec<_> = content.chunks(ZEROS.len()).map(digest).collect();
         let place = |index: u64| (index - range.start) as usize;
-        let differing = pages.range(range.clone()).filter(|&(&index, it)| it.agreed != Some(digests[place(index)]));
+        let differing = pages
+            .range(range.clone())
+            .filter(|&(&index, it)| it.agreed != Some(digests[place(index)]));
         let differing = runs(differing.map(|(&index, _)| index));
         let Some(last) = differing.last().map(|run| run.end - 1) else {
             return Ok(());
@@ -183,12 +226,22 @@ impl Backing {
         for run in differing {
             // As on Linux, the rest of a file's last page is not a part of it.
             let length = size.min(run.end * PAGE).saturating_sub(run.start * PAGE);
-            file.write_all_at(&content[place(run.start) * ZEROS.len()..][..length as usize], run.start * PAGE)?;
-            for (&index, page) in pages.range_mut(run).filter(|&(index, _)| index * PAGE < size) {
+            file.write_all_at(
+                &content[place(run.start) * ZEROS.len()..][..length as usize],
+                run.start * PAGE,
+            )?;
+            for (&index, page) in pages
+                .range_mut(run)
+                .filter(|&(index, _)| index * PAGE < size)
+            {
                 page.agreed = Some(digests[place(index)]);
             }
         }
-        if last * PAGE < size { Ok(()) } else { Err(Unwritten::BeyondTheEnd) }
+        if last * PAGE < size {
+            Ok(())
+        } else {
+            Err(Unwritten::BeyondTheEnd)
+        }
     }
 
     /// Calls `visit` for each run of chosen pages among `length` bytes, with its offset and its place in those.
@@ -200,7 +253,8 @@ impl Backing {
     ) -> io::Result<()> {
         let (pages, end) = (&mut self.state.lock().pages, offset + length as u64);
         let among = pages.range_mut(offset / PAGE..end.div_ceil(PAGE));
-        let chosen = among.filter_map(|(&index, page)| (length > 0 && is_chosen(page)).then_some(index));
+        let chosen =
+            among.filter_map(|(&index, page)| (length > 0 && is_chosen(page)).then_some(index));
         runs(chosen).into_iter().try_for_each(|run| {
             let (start, end) = (offset.max(run.start * PAGE), end.min(run.end * PAGE));
             visit(start, (start - offset) as usize..(end - offset) as usize)
@@ -230,7 +284,10 @@ impl Backing {
 
     /// Clears what was just cut off the file.
     pub fn after_shortening(&self, size: u64) -> io::Result<()> {
-        self.after_write(&ZEROS[..(size.next_multiple_of(PAGE) - size) as usize], size)?;
+        self.after_write(
+            &ZEROS[..(size.next_multiple_of(PAGE) - size) as usize],
+            size,
+        )?;
         let pages = &mut self.state.lock().pages;
         for (&index, page) in pages.range_mut(size.div_ceil(PAGE)..) {
             self.memory.file.write_all_at(&ZEROS, index * PAGE)?;
@@ -249,23 +306,32 @@ impl Backing {
         let (state, Some(file)) = (&mut *self.state.lock(), file) else {
             return;
         };
-        if state.version.take().is_none_or(|it| Some(it) == version(file)) {
+        if state
+            .version
+            .take()
+            .is_none_or(|it| Some(it) == version(file))
+        {
             return;
         }
-        let result = runs(state.pages.keys().copied()).into_iter().flat_map(steps).try_for_each(|range| {
-            let (ours, theirs) = (self.memory.content(&range)?, read_padded(file, &range)?);
-            let contents = ours.chunks(ZEROS.len()).zip(theirs.chunks(ZEROS.len()));
-            for ((&index, page), (ours, theirs)) in state.pages.range_mut(range).zip(contents) {
-                if ours != theirs && (page.writers == 0 || page.agreed == Some(digest(ours))) {
-                    self.memory.file.write_all_at(theirs, index * PAGE)?;
-                    page.agreed = Some(digest(theirs));
+        let result = runs(state.pages.keys().copied())
+            .into_iter()
+            .flat_map(steps)
+            .try_for_each(|range| {
+                let (ours, theirs) = (self.memory.content(&range)?, read_padded(file, &range)?);
+                let contents = ours.chunks(ZEROS.len()).zip(theirs.chunks(ZEROS.len()));
+                for ((&index, page), (ours, theirs)) in state.pages.range_mut(range).zip(contents) {
+                    if ours != theirs && (page.writers == 0 || page.agreed == Some(digest(ours))) {
+                        self.memory.file.write_all_at(theirs, index * PAGE)?;
+                        page.agreed = Some(digest(theirs));
+                    }
                 }
-            }
-            io::Result::Ok(())
-        });
+                io::Result::Ok(())
+            });
         if let Err(error) = result {
             let errno = Errno::from(error);
-            self.services.advise(format!("A mapped file has changed and cannot be read again ({errno}); map it anew."));
+            self.services.advise(format!(
+                "A mapped file has changed and cannot be read again ({errno}); map it anew."
+            ));
         }
     }
 }

@@ -100,8 +100,12 @@ impl Mapping {
 
     /// Takes one step towards `length` bytes.
     pub fn grow(&self, length: u64) -> Result<(), Errno> {
-        let (end, more) = (self.pages().end, (length.saturating_sub(self.length()) / PAGE).min(STEP));
-        self.backing.hold(end..end + more, self.is_writable, self.file())?;
+        let (end, more) = (
+            self.pages().end,
+            (length.saturating_sub(self.length()) / PAGE).min(STEP),
+        );
+        self.backing
+            .hold(end..end + more, self.is_writable, self.file())?;
         self.count.fetch_add(more, Relaxed);
         Ok(())
     }
@@ -121,7 +125,11 @@ impl Mapping {
     /// Writes back what it can, and gives up all its pages.
     pub(super) fn finish(&self, changed: &dyn Fn(&OpenFile)) -> Result<(), Errno> {
         let pages = self.pages();
-        let result = if self.can_be_read_later() { self.write_back(pages.clone(), changed) } else { Ok(()) };
+        let result = if self.can_be_read_later() {
+            self.write_back(pages.clone(), changed)
+        } else {
+            Ok(())
+        };
         self.count.store(0, Relaxed);
         self.backing.release(pages, self.is_writable);
         result
@@ -133,13 +141,20 @@ impl Mapping {
             return Ok(());
         }
         let distance = |address: u64| address.saturating_sub(self.address).min(self.length());
-        let (start, end) = (distance(addresses.start) / PAGE, distance(addresses.end).div_ceil(PAGE));
+        let (start, end) = (
+            distance(addresses.start) / PAGE,
+            distance(addresses.end).div_ceil(PAGE),
+        );
         self.write_back(self.first + start..self.first + end, changed)
     }
 
     fn can_be_read_later(&self) -> bool {
-        let is_shared = self.open.as_ref().is_some_and(|it| Arc::strong_count(it) > 1);
-        disk_file(self.open.as_ref()).is_some_and(|it| is_shared || !it.is_deleted() || it.is_open_elsewhere())
+        let is_shared = self
+            .open
+            .as_ref()
+            .is_some_and(|it| Arc::strong_count(it) > 1);
+        disk_file(self.open.as_ref())
+            .is_some_and(|it| is_shared || !it.is_deleted() || it.is_open_elsewhere())
     }
 
     /// Programs seldom look at what `munmap` returns, so the model is told of every failure as well.
@@ -147,29 +162,49 @@ impl Mapping {
         let (Some(open), Some(file), true) = (&self.open, self.file(), self.is_writable) else {
             return Ok(());
         };
-        let results = steps(pages).map(|step| self.backing.write_back(step, file, || changed(open)));
+        let results =
+            steps(pages).map(|step| self.backing.write_back(step, file, || changed(open)));
         let (errno, cause) = match results.fold(Ok(()), Result::and) {
             Ok(()) => return Ok(()),
             Err(Unwritten::BeyondTheEnd) => (Errno::IO, "they lie beyond its end".to_owned()),
-            Err(Unwritten::Refused(errno @ (Errno::NOSPC | Errno::DQUOT))) => (errno, "the disk is full".to_owned()),
-            Err(Unwritten::Refused(errno)) => (errno, format!("the disk refused them with {errno}")),
+            Err(Unwritten::Refused(errno @ (Errno::NOSPC | Errno::DQUOT))) => {
+                (errno, "the disk is full".to_owned())
+            }
+            Err(Unwritten::Refused(errno)) => {
+                (errno, format!("the disk refused them with {errno}"))
+            }
         };
         let name = match open.path() {
             path if path.is_empty() => "a deleted file".to_owned(),
             path => quoted(&path),
         };
-        (self.backing.services).advise(format!("Changes made through mmap did not reach {name}, because {cause}."));
+        (self.backing.services).advise(format!(
+            "Changes made through mmap did not reach {name}, because {cause}."
+        ));
         Err(errno)
     }
 
     /// The same mapping in a forked session, which shares no memory with this one.
     pub(super) fn copy(&self, copier: &mut Copier) -> Result<Self, CopyError> {
-        let open = self.open.as_ref().map(|it| copier.open_file(it)).transpose()?;
-        let copy = Self::new(self.address, open, self.offset(), self.is_writable, copier.services);
+        let open = self
+            .open
+            .as_ref()
+            .map(|it| copier.open_file(it))
+            .transpose()?;
+        let copy = Self::new(
+            self.address,
+            open,
+            self.offset(),
+            self.is_writable,
+            copier.services,
+        );
         let copy = copy.map_err(CopyError::Mapping)?;
         for step in steps(self.pages()) {
             let count = step.end - step.start;
-            (copy.backing.hold_copy(step, self.is_writable, &self.backing)).map_err(CopyError::Mapping)?;
+            (copy
+                .backing
+                .hold_copy(step, self.is_writable, &self.backing))
+            .map_err(CopyError::Mapping)?;
             copy.count.fetch_add(count, Relaxed);
         }
         Ok(copy)

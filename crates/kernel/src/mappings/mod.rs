@@ -35,7 +35,12 @@ impl Mappings {
         self.0.get(&(pid, address))
     }
 
-    pub fn add(&mut self, pid: Pid, mapping: Arc<Mapping>, services: &Services) -> Result<(), Errno> {
+    pub fn add(
+        &mut self,
+        pid: Pid,
+        mapping: Arc<Mapping>,
+        services: &Services,
+    ) -> Result<(), Errno> {
         if self.0.len() >= MOST_MAPPINGS {
             services.advise(format!(
                 "The block's processes reached their limit of {MOST_MAPPINGS} shared mappings in all; close each when done with it."
@@ -53,7 +58,8 @@ impl Mappings {
     /// Gives a child the mappings of its parent.
     pub fn fork(&mut self, parent: Pid, child: Pid, services: &Services) -> Result<(), Errno> {
         let inherited: Vec<_> = self.of(parent).cloned().collect();
-        let added = (inherited.into_iter()).try_for_each(|mapping| self.add(child, mapping, services));
+        let added =
+            (inherited.into_iter()).try_for_each(|mapping| self.add(child, mapping, services));
         added.inspect_err(|_| self.0.retain(|&(pid, _), _| pid != child))
     }
 
@@ -79,7 +85,10 @@ impl Mappings {
         let mut aliases = vec![(pid, address)];
         if let Some(own) = self.of(pid).find(|it| it.addresses().contains(&address)) {
             let offset = own.offset() + (address - own.address);
-            let alike = self.0.iter().filter(|(_, it)| Arc::ptr_eq(&it.backing, &own.backing));
+            let alike = self
+                .0
+                .iter()
+                .filter(|(_, it)| Arc::ptr_eq(&it.backing, &own.backing));
             let places = alike.filter_map(|(&(pid, _), it)| Some((pid, it.address_of(offset)?)));
             aliases.extend(places.filter(|&place| place != (pid, address)));
         }
@@ -105,7 +114,12 @@ impl Mappings {
     }
 
     /// Takes a copy of one process's mappings from another kernel. Returns what the scheduler must do to match.
-    pub fn copy_from(&mut self, from: &Self, pid: Pid, copier: &mut Copier) -> Result<Vec<Effect>, CopyError> {
+    pub fn copy_from(
+        &mut self,
+        from: &Self,
+        pid: Pid,
+        copier: &mut Copier,
+    ) -> Result<Vec<Effect>, CopyError> {
         let mut effects = Vec::new();
         for original in from.of(pid) {
             let mapping = Arc::new(original.copy(copier)?);

@@ -3,7 +3,10 @@
 use std::{fs, io, ops::Range, os::unix::fs::FileExt, sync::Arc};
 
 use rustix::{
-    fs::{FallocateFlags, MemfdFlags, SealFlags, SeekFrom, fallocate, fcntl_add_seals, memfd_create, seek},
+    fs::{
+        FallocateFlags, MemfdFlags, SealFlags, SeekFrom, fallocate, fcntl_add_seals, memfd_create,
+        seek,
+    },
     process::{Resource, getrlimit},
 };
 
@@ -20,7 +23,10 @@ pub struct Pages {
 impl Pages {
     pub fn new(services: &Arc<Services>) -> Result<Self, Errno> {
         let handle = HostHandle::take(services)?;
-        let file = memfd_create("fumehood-shared", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+        let file = memfd_create(
+            "fumehood-shared",
+            MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING,
+        )?;
         fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::SEAL)?;
         Ok(Self {
             file: Arc::new(file.into()),
@@ -31,14 +37,21 @@ impl Pages {
     /// Takes the host's memory now, when a refusal is an error. At a guest's first touch it would be a signal.
     pub fn allocate(&self, range: Range<u64>) -> Result<(), Errno> {
         // The host's limit on the size of a file holds for this one too, on pain of `SIGXFSZ`.
-        if getrlimit(Resource::Fsize).current.is_some_and(|it| range.end * PAGE > it) {
+        if getrlimit(Resource::Fsize)
+            .current
+            .is_some_and(|it| range.end * PAGE > it)
+        {
             return Err(Errno::NOMEM);
         }
-        self.change(FallocateFlags::empty(), range).map_err(|_| Errno::NOMEM)
+        self.change(FallocateFlags::empty(), range)
+            .map_err(|_| Errno::NOMEM)
     }
 
     pub fn free(&self, range: Range<u64>) -> Result<(), Errno> {
-        Ok(self.change(FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, range)?)
+        Ok(self.change(
+            FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE,
+            range,
+        )?)
     }
 
     fn change(&self, flags: FallocateFlags, range: Range<u64>) -> rustix::io::Result<()> {

@@ -27,18 +27,33 @@ impl Mapped {
     /// From the kernel's latest effect.
     fn take(kernel: &mut crate::Kernel) -> Self {
         match std::iter::from_fn(|| kernel.take_effect()).last() {
-            Some(Effect::MapShared { address, length, file, offset, .. }) => Self { address, length, file, offset },
+            Some(Effect::MapShared {
+                address,
+                length,
+                file,
+                offset,
+                ..
+            }) => Self {
+                address,
+                length,
+                file,
+                offset,
+            },
             other => panic!("nothing was mapped: {other:?}"),
         }
     }
 
     fn store(&self, at: u64, text: &str) {
-        self.file.write_all_at(text.as_bytes(), self.offset + at).unwrap();
+        self.file
+            .write_all_at(text.as_bytes(), self.offset + at)
+            .unwrap();
     }
 
     fn load(&self, at: u64, length: usize) -> String {
         let mut bytes = vec![0; length];
-        self.file.read_exact_at(&mut bytes, self.offset + at).unwrap();
+        self.file
+            .read_exact_at(&mut bytes, self.offset + at)
+            .unwrap();
         String::from_utf8(bytes).unwrap()
     }
 }
@@ -68,7 +83,9 @@ impl Guest {
 
     /// Makes the file `data`, of this size and starting with "start".
     fn data(&mut self, size: u64) -> u64 {
-        let fd = self.open("data", OpenFlags::RDWR | OpenFlags::CREAT).unwrap();
+        let fd = self
+            .open("data", OpenFlags::RDWR | OpenFlags::CREAT)
+            .unwrap();
         self.write(fd, "start").unwrap();
         self.call(FTRUNCATE, &[fd, size]).unwrap();
         fd
@@ -90,7 +107,8 @@ impl Guest {
 
     fn write_at(&mut self, fd: u64, offset: u64, text: &str) {
         let address = self.put(text);
-        self.call(PWRITE64, &[fd, address, text.len() as u64, offset]).unwrap();
+        self.call(PWRITE64, &[fd, address, text.len() as u64, offset])
+            .unwrap();
     }
 
     fn on_host(&self, name: &str) -> PathBuf {
@@ -98,11 +116,17 @@ impl Guest {
     }
 
     fn host_file(&self) -> fs::File {
-        fs::File::options().write(true).open(self.on_host("data")).unwrap()
+        fs::File::options()
+            .write(true)
+            .open(self.on_host("data"))
+            .unwrap()
     }
 
     fn on_disk(&self, offset: u64, length: usize) -> String {
-        String::from_utf8_lossy(&fs::read(self.on_host("data")).unwrap()[offset as usize..][..length]).into()
+        String::from_utf8_lossy(
+            &fs::read(self.on_host("data")).unwrap()[offset as usize..][..length],
+        )
+        .into()
     }
 
     fn memory_used(&self) -> u64 {
@@ -113,11 +137,23 @@ impl Guest {
 #[test]
 fn a_mapping_and_its_file_have_one_content() {
     let mut guest = guest();
-    let (fd, other) = (guest.data(MIB + 10), guest.open("data", OpenFlags::RDWR).unwrap());
-    let (whole, tail) = (guest.map(fd, 0, MIB + PAGE).unwrap(), guest.map(other, MIB, PAGE).unwrap());
-    assert_eq!((whole.load(0, 6), guest.memory_used()), ("start\0".into(), MIB + PAGE));
+    let (fd, other) = (
+        guest.data(MIB + 10),
+        guest.open("data", OpenFlags::RDWR).unwrap(),
+    );
+    let (whole, tail) = (
+        guest.map(fd, 0, MIB + PAGE).unwrap(),
+        guest.map(other, MIB, PAGE).unwrap(),
+    );
+    assert_eq!(
+        (whole.load(0, 6), guest.memory_used()),
+        ("start\0".into(), MIB + PAGE)
+    );
     whole.store(MIB - 2, "across");
-    assert_eq!((tail.load(0, 4), guest.read_at(other, MIB - 2, 6)), ("ross".into(), "across".into()));
+    assert_eq!(
+        (tail.load(0, 4), guest.read_at(other, MIB - 2, 6)),
+        ("ross".into(), "across".into())
+    );
     guest.write_at(other, MIB - 1, "CR");
     assert_eq!(whole.load(MIB - 2, 6), "aCRoss");
     guest.sync(&whole).unwrap();
@@ -125,12 +161,18 @@ fn a_mapping_and_its_file_have_one_content() {
 
     guest.call(FTRUNCATE, &[fd, 2]).unwrap();
     guest.call(FTRUNCATE, &[fd, MIB + 10]).unwrap();
-    assert_eq!((whole.load(0, 4), tail.load(0, 2)), ("st\0\0".into(), "\0\0".into()));
+    assert_eq!(
+        (whole.load(0, 4), tail.load(0, 2)),
+        ("st\0\0".into(), "\0\0".into())
+    );
     tail.store(8, "in and out");
     guest.unmap(&whole).unwrap();
     assert_eq!(guest.memory_used(), PAGE);
     guest.unmap(&tail).unwrap();
-    assert_eq!((guest.on_disk(MIB + 8, 2), guest.stat("data").unwrap().size), ("in".into(), MIB + 10));
+    assert_eq!(
+        (guest.on_disk(MIB + 8, 2), guest.stat("data").unwrap().size),
+        ("in".into(), MIB + 10)
+    );
     guest.rig.check();
 }
 
@@ -155,7 +197,10 @@ fn only_changed_pages_are_written_so_the_hosts_changes_to_others_stay() {
     guest.host_file().write_all_at(b"host", 0).unwrap();
     mapped.store(PAGE, "guest");
     assert_eq!(guest.report().files, ["data"]);
-    assert_eq!((guest.on_disk(0, 5), guest.on_disk(PAGE, 5)), ("hostt".into(), "guest".into()));
+    assert_eq!(
+        (guest.on_disk(0, 5), guest.on_disk(PAGE, 5)),
+        ("hostt".into(), "guest".into())
+    );
 }
 
 #[test]
@@ -186,7 +231,10 @@ fn however_its_last_process_ends_the_changes_reach_the_file() {
     for ending in endings {
         let mut guest = guest();
         let (fd, tool) = (guest.data(5), guest.put("/bin/tool"));
-        let (mapped, on_host) = (guest.map(fd, 0, PAGE).unwrap(), fs::File::open(guest.on_host("data")).unwrap());
+        let (mapped, on_host) = (
+            guest.map(fd, 0, PAGE).unwrap(),
+            fs::File::open(guest.on_host("data")).unwrap(),
+        );
         let (parent, child) = (guest.tid, guest.call(FORK, &[]).unwrap() as Tid);
         guest.rig.kernel.end(parent, Status::Exited(0));
         guest.tid = child;
@@ -204,8 +252,14 @@ fn a_write_that_cannot_reach_its_file_fails_the_flush_the_unmapping_and_the_exit
     let mapped = guest.map(fd, 0, 2 * PAGE).unwrap();
     guest.host_file().set_len(0).unwrap();
     mapped.store(PAGE, "lost");
-    assert!(mapped.file.set_len(0).is_err(), "the host could be sent SIGBUS");
-    assert_eq!((guest.sync(&mapped), guest.unmap(&mapped)), (Err(Errno::IO), Err(Errno::IO)));
+    assert!(
+        mapped.file.set_len(0).is_err(),
+        "the host could be sent SIGBUS"
+    );
+    assert_eq!(
+        (guest.sync(&mapped), guest.unmap(&mapped)),
+        (Err(Errno::IO), Err(Errno::IO))
+    );
     assert_eq!(guest.attempt(EXIT_GROUP, &[0]), Reply::Gone);
     assert_eq!(guest.rig.kernel.status(guest.tid), Some(Status::Exited(1)));
     let advice = r#"Changes made through mmap did not reach "/workspace/data", because they lie beyond its end."#;
@@ -243,13 +297,21 @@ fn shared_memory_counts_against_the_limit_and_moves_in_steps() {
     assert_eq!(guest.map(ANONYMOUS, 0, 5 * MIB).err(), Some(Errno::NOMEM));
     assert_eq!(guest.memory_used(), 0);
     let address = guest.free_pages(MIB);
-    assert_eq!(guest.attempt(MAP_SHARED, &[address, MIB, ANONYMOUS, 0, 1]), Reply::Again);
-    guest.call(MAP_SHARED, &[address, MIB, ANONYMOUS, 0, 1]).unwrap();
+    assert_eq!(
+        guest.attempt(MAP_SHARED, &[address, MIB, ANONYMOUS, 0, 1]),
+        Reply::Again
+    );
+    guest
+        .call(MAP_SHARED, &[address, MIB, ANONYMOUS, 0, 1])
+        .unwrap();
     let mapped = Mapped::take(&mut guest.rig.kernel);
     assert_eq!((mapped.length, guest.memory_used()), (MIB, MIB));
     guest.unmap(&mapped).unwrap();
     let mut end = address + MIB;
-    while let Some(Effect::UnmapShared { address, length, .. }) = guest.rig.kernel.take_effect() {
+    while let Some(Effect::UnmapShared {
+        address, length, ..
+    }) = guest.rig.kernel.take_effect()
+    {
         assert_eq!(address + length, end);
         end = address;
     }
@@ -270,8 +332,12 @@ fn the_number_of_mappings_is_bounded() {
 fn what_cannot_be_mapped_is_refused() {
     let mut guest = guest();
     let fd = guest.data(5);
-    let (taken, free) = (guest.map(fd, 0, 2 * PAGE).unwrap().address, guest.free_pages(PAGE));
-    let [reading, writing] = [OpenFlags::empty(), OpenFlags::WRONLY].map(|it| guest.open("data", it).unwrap());
+    let (taken, free) = (
+        guest.map(fd, 0, 2 * PAGE).unwrap().address,
+        guest.free_pages(PAGE),
+    );
+    let [reading, writing] =
+        [OpenFlags::empty(), OpenFlags::WRONLY].map(|it| guest.open("data", it).unwrap());
     for (arguments, errno) in [
         ([free, PAGE, reading, 0, 1], Errno::ACCES),
         ([free, PAGE, writing, 0, 0], Errno::ACCES),
@@ -285,10 +351,16 @@ fn what_cannot_be_mapped_is_refused() {
         ([free, MIB, fd, 0, 0], Errno::FAULT),
         ([0, PAGE, fd, 0, 0], Errno::FAULT),
     ] {
-        assert_eq!(guest.call(MAP_SHARED, &arguments), Err(errno), "{arguments:?}");
+        assert_eq!(
+            guest.call(MAP_SHARED, &arguments),
+            Err(errno),
+            "{arguments:?}"
+        );
     }
     let in_image = guest.open("/etc/passwd", OpenFlags::empty()).unwrap();
-    guest.call(MAP_SHARED, &[free, PAGE, in_image, 0, 0]).unwrap();
+    guest
+        .call(MAP_SHARED, &[free, PAGE, in_image, 0, 0])
+        .unwrap();
     assert_eq!(guest.text(free, 4), "user");
 }
 
@@ -302,7 +374,13 @@ fn a_futex_in_shared_memory_wakes_another_process_at_another_address() {
     guest.tid = child;
     assert_eq!(guest.attempt(FUTEX, &[theirs, 0, 0]), Reply::Wait(None));
     guest.tid = parent;
-    assert_eq!((guest.call(FUTEX, &[ours + 4, 1, 1]), guest.call(FUTEX, &[ours, 1, 1])), (Ok(0), Ok(1)));
+    assert_eq!(
+        (
+            guest.call(FUTEX, &[ours + 4, 1, 1]),
+            guest.call(FUTEX, &[ours, 1, 1])
+        ),
+        (Ok(0), Ok(1))
+    );
     guest.tid = child;
     assert_eq!(guest.call(FUTEX, &[theirs, 0, 0]), Ok(0));
 }
@@ -312,9 +390,14 @@ fn a_forked_session_has_a_copy_of_the_pages() {
     let mut guest = guest();
     let original = guest.map(ANONYMOUS, 0, MIB).unwrap();
     original.store(MIB - 6, "before");
-    let mut kernel = (guest.rig.kernel).copy(guest.tid, guest.rig.setup(), &Default::default()).unwrap();
+    let mut kernel = (guest.rig.kernel)
+        .copy(guest.tid, guest.rig.setup(), &Default::default())
+        .unwrap();
     let copy = Mapped::take(&mut kernel);
     original.store(MIB - 6, "after!");
-    assert_eq!((copy.address, copy.load(MIB - 6, 6)), (original.address, "before".into()));
+    assert_eq!(
+        (copy.address, copy.load(MIB - 6, 6)),
+        (original.address, "before".into())
+    );
     assert_eq!(kernel.services.memory.used(), MIB);
 }

@@ -21,18 +21,59 @@ fn field(guest: &mut Guest, pid: Tid, number: usize) -> String {
 #[test]
 fn the_machine_is_the_sessions_own() {
     let mut guest = Guest::new(Rig::new());
-    let top = ["100", "cpuinfo", "loadavg", "meminfo", "self", "stat", "sys", "uptime", "version"];
+    let top = [
+        "100", "cpuinfo", "loadavg", "meminfo", "self", "stat", "sys", "uptime", "version",
+    ];
     assert_eq!(guest.list("/proc").unwrap(), top);
     assert!(guest.list("/").unwrap().contains(&"proc".into()));
-    assert_eq!(guest.list("/proc/sys/kernel").unwrap(), ["hostname", "osrelease", "ostype", "pid_max"]);
-    assert_eq!(guest.read_file("/proc/sys/kernel/hostname").unwrap(), "fumehood\n");
-    assert_eq!(guest.read_file("/proc/loadavg").unwrap(), "0.00 0.00 0.00 1/1 100\n");
-    assert_eq!(guest.read_file("/proc/cpuinfo").unwrap().matches("processor").count(), 1);
-    assert!(guest.read_file("/proc/meminfo").unwrap().starts_with("MemTotal:           1024 kB\n"));
+    assert_eq!(
+        guest.list("/proc/sys/kernel").unwrap(),
+        ["hostname", "osrelease", "ostype", "pid_max"]
+    );
+    assert_eq!(
+        guest.read_file("/proc/sys/kernel/hostname").unwrap(),
+        "fumehood\n"
+    );
+    assert_eq!(
+        guest.read_file("/proc/loadavg").unwrap(),
+        "0.00 0.00 0.00 1/1 100\n"
+    );
+    assert_eq!(
+        guest
+            .read_file("/proc/cpuinfo")
+            .unwrap()
+            .matches("processor")
+            .count(),
+        1
+    );
+    assert!(
+        guest
+            .read_file("/proc/meminfo")
+            .unwrap()
+            .starts_with("MemTotal:           1024 kB\n")
+    );
     guest.rig.kernel.charge(100, Duration::from_millis(250));
-    assert!(guest.read_file("/proc/stat").unwrap().starts_with("cpu  25 0 0 "));
-    for missing in ["1", "0100", "+100", "sy", "sys/k", "self/environ", "self/task/101", "self/task/100/task"] {
-        assert_eq!(guest.stat(&format!("/proc/{missing}")).err(), Some(Errno::NOENT), "{missing}");
+    assert!(
+        guest
+            .read_file("/proc/stat")
+            .unwrap()
+            .starts_with("cpu  25 0 0 ")
+    );
+    for missing in [
+        "1",
+        "0100",
+        "+100",
+        "sy",
+        "sys/k",
+        "self/environ",
+        "self/task/101",
+        "self/task/100/task",
+    ] {
+        assert_eq!(
+            guest.stat(&format!("/proc/{missing}")).err(),
+            Some(Errno::NOENT),
+            "{missing}"
+        );
     }
     assert!(guest.report().violations.is_empty());
 }
@@ -41,11 +82,21 @@ fn the_machine_is_the_sessions_own() {
 fn a_file_that_is_rewound_tells_the_present() {
     let mut guest = Guest::new(Rig::new());
     let fd = guest.open("/proc/meminfo", OpenFlags::empty()).unwrap();
-    assert!(guest.read(fd).unwrap().contains("MemFree:            1024 kB"));
+    assert!(
+        guest
+            .read(fd)
+            .unwrap()
+            .contains("MemFree:            1024 kB")
+    );
     assert_eq!(guest.read(fd).unwrap(), "");
     assert!(guest.rig.kernel.services.memory.take(512 << 10));
     guest.call(LSEEK, &[fd, 0, 0]).unwrap();
-    assert!(guest.read(fd).unwrap().contains("MemFree:             511 kB"));
+    assert!(
+        guest
+            .read(fd)
+            .unwrap()
+            .contains("MemFree:             511 kB")
+    );
 }
 
 #[test]
@@ -64,15 +115,24 @@ fn a_process_is_described_from_its_start_until_it_is_collected() {
     guest.rig.kernel.charge(child, Duration::from_secs(2));
     guest.rig.kernel.set_resident(child, 8 << 20);
 
-    assert_eq!(guest.read_file("/proc/101/cmdline").unwrap(), "/bin/tool\0-x\0/bin/script\0two words\0");
-    assert_eq!(guest.read_file("/proc/101/task/101/comm").unwrap(), "script\n");
+    assert_eq!(
+        guest.read_file("/proc/101/cmdline").unwrap(),
+        "/bin/tool\0-x\0/bin/script\0two words\0"
+    );
+    assert_eq!(
+        guest.read_file("/proc/101/task/101/comm").unwrap(),
+        "script\n"
+    );
     assert_eq!(guest.read_link("/proc/101/exe").unwrap(), "/bin/tool");
     assert_eq!(guest.read_link("/proc/101/cwd").unwrap(), "/workspace");
     assert_eq!(guest.stat("/proc/101").unwrap().user, 1000);
     let fields = [1, 2, 3, 4, 14, 20, 24].map(|number| field(&mut guest, child, number));
     assert_eq!(fields, ["101", "(script)", "S", "100", "200", "1", "2048"]);
     let status = guest.read_file("/proc/101/status").unwrap();
-    assert!(status.contains("\nPPid:\t100\n") && status.contains("\nVmRSS:\t    8192 kB\n"), "{status}");
+    assert!(
+        status.contains("\nPPid:\t100\n") && status.contains("\nVmRSS:\t    8192 kB\n"),
+        "{status}"
+    );
 
     guest.rig.kernel.signal(child, signal::STOP);
     assert_eq!(field(&mut guest, child, 3), "T");
@@ -90,11 +150,23 @@ fn its_links_lead_within_the_sandbox_and_nothing_in_it_can_be_changed() {
     let mut guest = Guest::new(Rig::new());
     guest.write_file("a", "text").unwrap();
     guest.open("a", OpenFlags::empty()).unwrap();
-    for path in ["/proc/self/fd/3", "/proc/100/cwd/a", "/proc/self/root/../workspace/a"] {
+    for path in [
+        "/proc/self/fd/3",
+        "/proc/100/cwd/a",
+        "/proc/self/root/../workspace/a",
+    ] {
         assert_eq!(guest.read_file(path).unwrap(), "text");
     }
-    assert_eq!(guest.list("/proc/self/fd").unwrap(), ["0", "1", "2", "3", "4"]);
-    for path in ["/proc/new", "/proc/uptime", "/proc/self/comm", "/proc/self/new"] {
+    assert_eq!(
+        guest.list("/proc/self/fd").unwrap(),
+        ["0", "1", "2", "3", "4"]
+    );
+    for path in [
+        "/proc/new",
+        "/proc/uptime",
+        "/proc/self/comm",
+        "/proc/self/new",
+    ] {
         assert_eq!(guest.open(path, CREATE), Err(Errno::ACCES), "{path}");
     }
     assert_eq!(guest.unlink("/proc/self/stat"), Err(Errno::ACCES));

@@ -28,7 +28,11 @@ pub const FILES: [(&str, Writer); 10] = [
 pub fn names_in(directory: &[u8]) -> Vec<String> {
     let names = FILES.iter().filter_map(|(path, _)| {
         let rest = path.strip_prefix(str::from_utf8(directory).ok()?)?;
-        let rest = if directory.is_empty() { rest } else { rest.strip_prefix('/')? };
+        let rest = if directory.is_empty() {
+            rest
+        } else {
+            rest.strip_prefix('/')?
+        };
         rest.split('/').next().map(String::from)
     });
     let mut names: Vec<_> = names.collect();
@@ -49,22 +53,44 @@ fn version(_: &Context) -> String {
 fn threads(context: &Context) -> (usize, usize) {
     let processes = &*context.processes;
     let all = || processes.iter().flat_map(|it| processes.threads_of(it.pid));
-    (all().filter(|&tid| !processes.is_waiting(tid)).count(), all().count())
+    (
+        all().filter(|&tid| !processes.is_waiting(tid)).count(),
+        all().count(),
+    )
 }
 
 /// As in `sysinfo`, no averages are kept.
 fn load(context: &Context) -> String {
     let (running, all) = threads(context);
-    format!("0.00 0.00 0.00 {running}/{all} {}\n", context.processes.last_id())
+    format!(
+        "0.00 0.00 0.00 {running}/{all} {}\n",
+        context.processes.last_id()
+    )
 }
 
 fn memory(context: &Context) -> String {
     let total = context.services.limits.memory;
     let free = total.saturating_sub(context.services.memory.used());
-    let sizes = [("MemTotal", total), ("MemFree", free), ("MemAvailable", free)];
-    let unused = ["Buffers", "Cached", "SwapCached", "Active", "Inactive", "SwapTotal", "SwapFree", "Shmem", "SReclaimable"];
+    let sizes = [
+        ("MemTotal", total),
+        ("MemFree", free),
+        ("MemAvailable", free),
+    ];
+    let unused = [
+        "Buffers",
+        "Cached",
+        "SwapCached",
+        "Active",
+        "Inactive",
+        "SwapTotal",
+        "SwapFree",
+        "Shmem",
+        "SReclaimable",
+    ];
     let lines = sizes.into_iter().chain(unused.map(|name| (name, 0)));
-    lines.map(|(name, bytes)| format!("{:<16}{:>8} kB\n", format!("{name}:"), bytes / 1024)).collect()
+    lines
+        .map(|(name, bytes)| format!("{:<16}{:>8} kB\n", format!("{name}:"), bytes / 1024))
+        .collect()
 }
 
 fn busy_and_idle(context: &Context) -> (Duration, Duration) {
@@ -81,7 +107,9 @@ fn activity(context: &Context) -> String {
     let (busy, idle) = busy_and_idle(context);
     let times = format!("{} 0 0 {} 0 0 0 0 0 0", ticks(busy), ticks(idle));
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    let boot = now.saturating_sub(context.services.booted.elapsed()).as_secs();
+    let boot = now
+        .saturating_sub(context.services.booted.elapsed())
+        .as_secs();
     let (started, (running, _)) = (context.processes.started(), threads(context));
     format!(
         "cpu  {times}\ncpu0 {times}\nintr 0\nctxt 0\nbtime {boot}\nprocesses {started}\nprocs_running {running}\nprocs_blocked 0\n"

@@ -56,7 +56,10 @@ fn find<'a>(view: &View<'a>, path: &'a [u8]) -> Option<Item<'a>> {
         [b"self"] => Some(Item::Link(view.pid.to_string().into())),
         [first, ref rest @ ..] => match number(first) {
             Some(pid) => find_in_process(view, view.processes.get(pid).ok()?, rest),
-            None => match machine::FILES.iter().find(|(name, _)| name.as_bytes() == inside) {
+            None => match machine::FILES
+                .iter()
+                .find(|(name, _)| name.as_bytes() == inside)
+            {
                 Some(&(_, write)) => Some(Item::Text(Subject::Machine(write))),
                 None => (!machine::names_in(inside).is_empty()).then_some(Item::Settings(inside)),
             },
@@ -65,26 +68,38 @@ fn find<'a>(view: &View<'a>, path: &'a [u8]) -> Option<Item<'a>> {
 }
 
 fn find_in_process<'a>(view: &View<'a>, process: &'a Process, names: &[&[u8]]) -> Option<Item<'a>> {
-    let link = |path: &[u8]| (process.status.is_none() && !path.is_empty()).then(|| Item::Link(path.to_vec()));
+    let link = |path: &[u8]| {
+        (process.status.is_none() && !path.is_empty()).then(|| Item::Link(path.to_vec()))
+    };
     match *names {
         [] => Some(Item::Process(process)),
         [b"cwd"] => link(&process.directory),
         [b"exe"] => link(&process.executable),
         [b"root"] => link(b"/"),
         [b"fd"] => Some(Item::Descriptors(process)),
-        [b"fd", fd] => view.descriptors.get(process.pid, number(fd)?).ok().map(Item::Descriptor),
+        [b"fd", fd] => view
+            .descriptors
+            .get(process.pid, number(fd)?)
+            .ok()
+            .map(Item::Descriptor),
         [b"task"] => Some(Item::Threads(process)),
         [b"task", _, b"task", ..] => None,
         [b"task", tid, ref rest @ ..] => {
             let tid = number(tid)?;
-            view.processes.threads_of(process.pid).find(|&it| it == tid)?;
+            view.processes
+                .threads_of(process.pid)
+                .find(|&it| it == tid)?;
             match find_in_process(view, process, rest)? {
-                Item::Text(Subject::Thread(pid, _, write)) => Some(Item::Text(Subject::Thread(pid, tid, write))),
+                Item::Text(Subject::Thread(pid, _, write)) => {
+                    Some(Item::Text(Subject::Thread(pid, tid, write)))
+                }
                 other => Some(other),
             }
         }
         [name] => {
-            let &(_, write) = process::FILES.iter().find(|(it, _)| it.as_bytes() == name)?;
+            let &(_, write) = process::FILES
+                .iter()
+                .find(|(it, _)| it.as_bytes() == name)?;
             Some(Item::Text(Subject::Thread(process.pid, process.pid, write)))
         }
         _ => None,
@@ -97,7 +112,9 @@ fn stat_of(item: &Item, path: &[u8]) -> Stat {
         Item::Link(_) | Item::Descriptor(_) => mode::LINK | 0o777,
         _ => mode::DIRECTORY | 0o555,
     };
-    let inode = path.iter().fold(0_u32, |sum, &byte| sum.wrapping_mul(16_777_619) ^ u32::from(byte));
+    let inode = path.iter().fold(0_u32, |sum, &byte| {
+        sum.wrapping_mul(16_777_619) ^ u32::from(byte)
+    });
     Stat {
         // `ps` takes a process's user from its directory.
         owned: names(path).nth(1).and_then(number).is_some(),
@@ -118,7 +135,13 @@ impl FileSystem for Procfs {
         }
     }
 
-    fn open(&self, view: &View, path: &[u8], stat: Stat, _: OpenFlags) -> Result<Box<dyn File>, Errno> {
+    fn open(
+        &self,
+        view: &View,
+        path: &[u8],
+        stat: Stat,
+        _: OpenFlags,
+    ) -> Result<Box<dyn File>, Errno> {
         match find(view, path) {
             Some(Item::Text(subject)) => Ok(Box::new(TextFile::new(subject, stat, view.services))),
             _ => Err(Errno::NOENT),
@@ -126,7 +149,8 @@ impl FileSystem for Procfs {
     }
 
     fn list(&self, view: &View, path: &[u8]) -> Result<Entries, Errno> {
-        let numbers = |all: &mut dyn Iterator<Item = Pid>| all.map(|it| it.to_string()).collect::<Vec<_>>();
+        let numbers =
+            |all: &mut dyn Iterator<Item = Pid>| all.map(|it| it.to_string()).collect::<Vec<_>>();
         let names = match find(view, path).ok_or(Errno::NOENT)? {
             Item::Top => {
                 let processes = numbers(&mut view.processes.iter().map(|it| it.pid));
@@ -135,7 +159,10 @@ impl FileSystem for Procfs {
             Item::Settings(directory) => machine::names_in(directory),
             Item::Process(_) => {
                 let files = process::FILES.iter().map(|&(name, _)| name);
-                files.chain(PROCESS_DIRECTORIES_AND_LINKS).map(String::from).collect()
+                files
+                    .chain(PROCESS_DIRECTORIES_AND_LINKS)
+                    .map(String::from)
+                    .collect()
             }
             Item::Threads(process) => numbers(&mut view.processes.threads_of(process.pid)),
             Item::Descriptors(process) => numbers(&mut view.descriptors.numbers(process.pid)),

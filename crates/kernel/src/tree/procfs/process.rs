@@ -36,7 +36,11 @@ fn state(context: &Context, process: &Process, tid: Tid) -> (char, &'static str)
 }
 
 fn resident(process: &Process) -> u64 {
-    if process.status.is_none() { process.resident } else { 0 }
+    if process.status.is_none() {
+        process.resident
+    } else {
+        0
+    }
 }
 
 fn thread_count(context: &Context, process: &Process) -> usize {
@@ -45,7 +49,9 @@ fn thread_count(context: &Context, process: &Process) -> usize {
 
 /// The 52 fields that proc_pid_stat(5) numbers. Those that mean nothing here are 0.
 fn summary(context: &Context, process: &Process, tid: Tid) -> Vec<u8> {
-    let born = process.born.saturating_duration_since(context.services.booted);
+    let born = process
+        .born
+        .saturating_duration_since(context.services.booted);
     let exit_status = match process.status {
         Some(Status::Exited(code)) => u64::from(code) << 8,
         Some(Status::Signalled(signal)) => signal.into(),
@@ -71,7 +77,12 @@ fn summary(context: &Context, process: &Process, tid: Tid) -> Vec<u8> {
     let value = |field| known.iter().find(|it| it.0 == field).map_or(0, |it| it.1);
     let numbers: String = (4..=52).map(|field| format!(" {}", value(field))).collect();
     let (letter, _) = state(context, process, tid);
-    [format!("{tid} (").as_bytes(), &process.name, format!(") {letter}{numbers}\n").as_bytes()].concat()
+    [
+        format!("{tid} (").as_bytes(),
+        &process.name,
+        format!(") {letter}{numbers}\n").as_bytes(),
+    ]
+    .concat()
 }
 
 fn memory(_: &Context, process: &Process, _: Tid) -> Vec<u8> {
@@ -81,7 +92,10 @@ fn memory(_: &Context, process: &Process, _: Tid) -> Vec<u8> {
 
 fn status(context: &Context, process: &Process, tid: Tid) -> Vec<u8> {
     let ((letter, word), kib) = (state(context, process, tid), resident(process) / 1024);
-    let (users, size) = (format!("{USER}\t{USER}\t{USER}\t{USER}"), format!("{kib:>8} kB"));
+    let (users, size) = (
+        format!("{USER}\t{USER}\t{USER}\t{USER}"),
+        format!("{kib:>8} kB"),
+    );
     let lines = [
         // A line break in the name would pass for another line.
         ("Name", process.name.escape_ascii().to_string()),
@@ -100,5 +114,8 @@ fn status(context: &Context, process: &Process, tid: Tid) -> Vec<u8> {
         ("ShdPnd", format!("{:016x}", process.signals.pending)),
         ("Cpus_allowed_list", "0".into()),
     ];
-    lines.map(|(name, value)| format!("{name}:\t{value}\n")).concat().into()
+    lines
+        .map(|(name, value)| format!("{name}:\t{value}\n"))
+        .concat()
+        .into()
 }

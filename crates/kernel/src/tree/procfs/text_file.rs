@@ -29,7 +29,11 @@ pub struct TextFile {
 impl TextFile {
     pub fn new(subject: Subject, stat: Stat, services: &Arc<Services>) -> Self {
         let text = Mutex::new((Vec::new(), services.memory.charge()));
-        Self { subject, stat, text }
+        Self {
+            subject,
+            stat,
+            text,
+        }
     }
 }
 
@@ -39,7 +43,11 @@ impl File for TextFile {
     }
 
     fn copy(&self, copier: &mut Copier) -> Result<Box<dyn File>, CopyError> {
-        Ok(Box::new(Self::new(self.subject, self.stat, copier.services)))
+        Ok(Box::new(Self::new(
+            self.subject,
+            self.stat,
+            copier.services,
+        )))
     }
 
     fn read(&self, context: &mut Context, into: &mut [u8], offset: u64) -> Result<usize, Errno> {
@@ -47,14 +55,18 @@ impl File for TextFile {
         if offset == 0 || text.is_empty() {
             let new = match self.subject {
                 Subject::Machine(write) => write(context).into(),
-                Subject::Thread(pid, tid, write) => write(context, context.processes.get(pid)?, tid),
+                Subject::Thread(pid, tid, write) => {
+                    write(context, context.processes.get(pid)?, tid)
+                }
             };
             if !charge.raise_to(new.len() as u64) {
                 return Err(Errno::NOMEM);
             }
             *text = new;
         }
-        let rest = text.get(usize::try_from(offset).unwrap_or(usize::MAX)..).unwrap_or_default();
+        let rest = text
+            .get(usize::try_from(offset).unwrap_or(usize::MAX)..)
+            .unwrap_or_default();
         let count = rest.len().min(into.len());
         into[..count].copy_from_slice(&rest[..count]);
         Ok(count)
