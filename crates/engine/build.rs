@@ -2,6 +2,9 @@
 
 fn main() -> Result<(), std::env::VarError> {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-env=FUMEHOOD_TARGET={}", std::env::var("TARGET")?);
+    println!(
+        "cargo::rustc-env=FUMEHOOD_TARGET={}",
+        std::env::var("TARGET")?
+    );
     Ok(())
 }

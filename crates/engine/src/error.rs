@@ -17,7 +17,7 @@ pub enum Error {
     #[error("cannot unpack the bundle of guests: {0}")]
     Bundle(#[source] io::Error),
     /// The directory of compiled code cannot be used.
-    #[error("with compiled code in {}: {1}", .0.display())]
+    #[error("with compiled code in {path}: {1}", path = .0.display())]
     Cache(PathBuf, #[source] CacheError),
     /// The named program could not be made stoppable.
     #[error("cannot meter {0}: {1}")]
@@ -29,7 +29,7 @@ pub enum Error {
     #[error("cannot load compiled code: {0}")]
     Load(#[source] Cause),
     /// The operator's packages could not be read.
-    #[error("cannot read the packages in {}: {1}", .0.display())]
+    #[error("cannot read the packages in {path}: {1}", path = .0.display())]
     Packages(PathBuf, #[source] io::Error),
     /// A command of our own failed inside the sandbox.
     #[error("{purpose}: {reason}")]
@@ -52,7 +52,9 @@ pub enum Error {
     #[error(transparent)]
     Copy(#[from] CopyError),
     /// The interpreter could not be copied for a forked session.
-    #[error("its interpreter has threads, which cannot be copied; let them end, or shut their executor down")]
+    #[error(
+        "its interpreter has threads, which cannot be copied; let them end, or shut their executor down"
+    )]
     CopyThreads,
 }
 
@@ -63,7 +65,9 @@ pub enum CacheError {
     #[error("cannot make the directory: {0}")]
     Make(#[source] io::Error),
     /// Its files could be replaced by somebody else.
-    #[error("another user could write the directory; run `chmod go-w` on it, or choose one of your own")]
+    #[error(
+        "another user could write the directory; run `chmod go-w` on it, or choose one of your own"
+    )]
     Untrusted,
     /// It has to be filled and is read-only.
     #[error(

@@ -56,7 +56,8 @@ impl Shield {
                 DISPLACED[index].0.store(hosts.sa_sigaction, SeqCst);
                 DISPLACED[index].1.store(hosts.sa_flags, SeqCst);
                 let flags = libc::SA_SIGINFO | libc::SA_NODEFER | libc::SA_ONSTACK;
-                shielded.1[index] = Some(exchange(signal, Some(&action(stand_in_address(), flags))));
+                shielded.1[index] =
+                    Some(exchange(signal, Some(&action(stand_in_address(), flags))));
             }
         }
         Self(())
@@ -96,7 +97,10 @@ unsafe extern "C" fn stand_in(signal: c_int, info: *mut siginfo_t, context: *mut
     };
     // Only once, in case the host's handler passes the signal back.
     let (handler, flags) = &DISPLACED[index];
-    exchange(signal, Some(&action(handler.swap(SIG_DFL, SeqCst), flags.load(SeqCst))));
+    exchange(
+        signal,
+        Some(&action(handler.swap(SIG_DFL, SeqCst), flags.load(SeqCst))),
+    );
     // A fault happens again when this returns, but a signal that was sent does not.
     // SAFETY: the system passes a valid `info`, and `raise` may be called in a handler.
     unsafe {

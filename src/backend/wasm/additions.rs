@@ -43,7 +43,9 @@ impl Additions {
         }
         if extensions.packages.is_some() || !extensions.preload.is_empty() {
             let (directory, extensions) = (directory.to_owned(), extensions.clone());
-            let adding = offload(move || packages::add(&runtime, &directory, &extensions, progress.as_ref()));
+            let adding = offload(move || {
+                packages::add(&runtime, &directory, &extensions, progress.as_ref())
+            });
             runtime = Arc::new(adding.await.map_err(unavailable)?.map_err(unavailable)?);
         }
         if has_modules(extensions) {

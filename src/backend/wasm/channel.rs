@@ -49,23 +49,47 @@ struct Ticket {
 }
 
 impl HostCalls {
-    pub fn new(artifacts: Option<Arc<Mutex<ArtifactCollector>>>, tools: Option<ToolLine>, bell: Arc<Bell>) -> Self {
+    pub fn new(
+        artifacts: Option<Arc<Mutex<ArtifactCollector>>>,
+        tools: Option<ToolLine>,
+        bell: Arc<Bell>,
+    ) -> Self {
         let tickets = BTreeMap::new();
-        Self { artifacts, tools, bell, tickets }
+        Self {
+            artifacts,
+            tools,
+            bell,
+            tickets,
+        }
     }
 
-    fn answer(&mut self, Request { pid, call, mut memory, .. }: Request<'_>) -> Result<Response, Errno> {
+    fn answer(
+        &mut self,
+        Request {
+            pid,
+            call,
+            mut memory,
+            ..
+        }: Request<'_>,
+    ) -> Result<Response, Errno> {
         let [first, address, length, ..] = call.args;
         let (address, length) = (Address::new(address), length as usize);
         Ok(match call.number {
             DISPLAY => {
                 let artifacts = self.artifacts.as_ref().ok_or(Errno::NOSYS)?;
                 let media_type = memory.string(Address::new(first), MAX_MEDIA_TYPE)?;
-                artifacts.lock().add(&media_type, memory.bytes(address, length)?);
+                artifacts
+                    .lock()
+                    .add(&media_type, memory.bytes(address, length)?);
                 Response::Done(0)
             }
             START_TOOL => {
-                let length = self.tools.as_ref().ok_or(Errno::NOSYS)?.max_bytes.min(length);
+                let length = self
+                    .tools
+                    .as_ref()
+                    .ok_or(Errno::NOSYS)?
+                    .max_bytes
+                    .min(length);
                 Response::Done(self.start_tool(pid, memory.bytes(address, length)?)?)
             }
             WAIT_FOR_TOOL => match self.ticket(pid, first)?.reply.get() {
@@ -103,13 +127,21 @@ impl HostCalls {
         line.requests.send(request).map_err(|_| Errno::NOSYS)?;
         // The guest keeps it in an `int`.
         let number = NEXT_TICKET.fetch_add(1, Relaxed) % (1 << 30);
-        self.tickets.insert(number, Ticket { owner: Some(pid), reply });
+        self.tickets.insert(
+            number,
+            Ticket {
+                owner: Some(pid),
+                reply,
+            },
+        );
         Ok(number)
     }
 
     fn ticket(&mut self, pid: Pid, number: u64) -> Result<&mut Ticket, Errno> {
         let ticket = self.tickets.get_mut(&number);
-        ticket.filter(|it| it.owner == Some(pid)).ok_or(Errno::INVAL)
+        ticket
+            .filter(|it| it.owner == Some(pid))
+            .ok_or(Errno::INVAL)
     }
 }
 

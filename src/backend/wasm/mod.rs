@@ -100,7 +100,10 @@ impl Wasm {
 
     async fn runtime_with(&self, with: &Arc<Extensions>) -> Result<Arc<Runtime>, BackendError> {
         let (base, progress) = (self.runtime().await?, self.on_progress.clone());
-        (self.additions.apply(base, self.directory()?, progress, with)).await
+        (self
+            .additions
+            .apply(base, self.directory()?, progress, with))
+        .await
     }
 
     async fn runtime(&self) -> Result<Arc<Runtime>, BackendError> {
@@ -115,7 +118,14 @@ impl Wasm {
 
 fn default_cache_dir() -> Option<PathBuf> {
     let chosen = std::env::var_os("FUMEHOOD_CACHE_DIR").filter(|value| !value.is_empty());
-    let usual = || Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("fumehood"));
+    let usual = || {
+        Some(
+            etcetera::choose_base_strategy()
+                .ok()?
+                .cache_dir()
+                .join("fumehood"),
+        )
+    };
     chosen.map(PathBuf::from).or_else(usual)
 }
 
@@ -172,7 +182,10 @@ impl Backend for Wasm {
     }
 
     async fn check(&self) -> Result<String, BackendError> {
-        let ready = format!("ready, with compiled code in {}", self.prepare().await?.display());
+        let ready = format!(
+            "ready, with compiled code in {}",
+            self.prepare().await?.display()
+        );
         Ok(match Self::warning() {
             Some(warning) => format!("{ready}; but {warning}"),
             None => ready,

@@ -33,7 +33,10 @@ pub fn add(
     let packages = Packages {
         directory,
         // This file's source decides what the layer holds.
-        stamp: &sha256_of_parts(&[include_str!("packages.rs"), listing.as_ref().map_or("", |it| &it.stamp)]),
+        stamp: &sha256_of_parts(&[
+            include_str!("packages.rs"),
+            listing.as_ref().map_or("", |it| &it.stamp),
+        ]),
         files: read.as_ref().map(|read| read as _),
         preload: &extensions.preload,
     };
@@ -67,7 +70,11 @@ fn files(listing: &Listing) -> io::Result<ImageBuilder> {
             mode::DIRECTORY => mode::DIRECTORY | 0o755,
             _ => mode::FILE | 0o644,
         };
-        layer.add(&[SITE_PACKAGES.as_bytes(), b"/", name].concat(), mode, content);
+        layer.add(
+            &[SITE_PACKAGES.as_bytes(), b"/", name].concat(),
+            mode,
+            content,
+        );
     }
     let digest = crate::digest::hex::encode(digest.finalize());
     layer.add(DIGEST_PATH, mode::FILE | 0o644, digest.into());

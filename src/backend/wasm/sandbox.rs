@@ -11,7 +11,10 @@ use parking_lot::Mutex;
 use super::{BUNDLE, additions, advice::Adviser, channel::HostCalls, packages, unavailable};
 use crate::{
     Block, Language,
-    backend::{Approved, BackendError, End, FilePart, Finished, RunContext, Sandbox, SessionSetup, state::StateTracker},
+    backend::{
+        Approved, BackendError, End, FilePart, Finished, RunContext, Sandbox, SessionSetup,
+        state::StateTracker,
+    },
 };
 
 pub struct WasmSandbox {
@@ -69,15 +72,25 @@ impl WasmSandbox {
         &self,
         work: impl FnOnce(SandboxFiles) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        let setup = (self.blueprint).kernel_setup(Arc::new(MemoryBudget::new(self.setup.limits.memory)));
+        let setup =
+            (self.blueprint).kernel_setup(Arc::new(MemoryBudget::new(self.setup.limits.memory)));
         offload(move || work(SandboxFiles::new(setup)?)).await?
     }
 }
 
 /// The path of a block's script, and the script unless that is a file in the work directory.
 fn script(block: &Block) -> (Vec<u8>, Option<Script>) {
-    let extension = if block.language() == Language::Python { "py" } else { "sh" };
-    let generated = || format!("block_{:08x}.{extension}", crc32fast::hash(block.code().as_bytes()));
+    let extension = if block.language() == Language::Python {
+        "py"
+    } else {
+        "sh"
+    };
+    let generated = || {
+        format!(
+            "block_{:08x}.{extension}",
+            crc32fast::hash(block.code().as_bytes())
+        )
+    };
     let name = block.filename().map_or_else(generated, str::to_owned);
     let path = [WORKSPACE, b"/", name.as_bytes()].concat();
     let script = block.filename().is_none().then(|| Script {
@@ -112,17 +125,25 @@ impl Sandbox for WasmSandbox {
         let block = approved.into_block();
         let (resident, (path, script)) = (self.resident_for(block.language()), script(&block));
         let (adviser, bell) = (Arc::new(Adviser::new(run.output)), Arc::<Bell>::default());
-        let artifacts = (resident == Some(Resident::Notebook))
-            .then(|| Arc::new(Mutex::new(ArtifactCollector::new(self.setup.limits.max_artifacts))));
+        let artifacts = (resident == Some(Resident::Notebook)).then(|| {
+            Arc::new(Mutex::new(ArtifactCollector::new(
+                self.setup.limits.max_artifacts,
+            )))
+        });
         let mut environment = environment(&self.setup.env);
-        environment.extend((resident == Some(Resident::Shell)).then(|| b"FUMEHOOD_KEPT_SHELL=1".to_vec()));
+        environment
+            .extend((resident == Some(Resident::Shell)).then(|| b"FUMEHOOD_KEPT_SHELL=1".to_vec()));
         let job = Job {
             command: command(block.language(), resident, &path),
             environment,
             resident: resident.map(|resident| (resident, path)),
             script,
             output: adviser.clone(),
-            channel: Some(Box::new(HostCalls::new(artifacts.clone(), run.tools, bell.clone()))),
+            channel: Some(Box::new(HostCalls::new(
+                artifacts.clone(),
+                run.tools,
+                bell.clone(),
+            ))),
             bell,
             cancel: run.cancel,
         };
@@ -130,8 +151,12 @@ impl Sandbox for WasmSandbox {
             tracker.begin(is_alive);
         }
         // Any block must be able to reach a kept shell's servers. Otherwise only a resident needs its machine.
-        let idle = self.idle.take_if(|_| resident.is_some() || self.setup.keep_shell);
-        let (mut finished, idle) = fumehood_engine::run(&self.blueprint, idle, job).await.map_err(unavailable)?;
+        let idle = self
+            .idle
+            .take_if(|_| resident.is_some() || self.setup.keep_shell);
+        let (mut finished, idle) = fumehood_engine::run(&self.blueprint, idle, job)
+            .await
+            .map_err(unavailable)?;
         self.idle = idle.or(self.idle.take());
         if let Some(artifacts) = artifacts {
             std::mem::take(&mut *artifacts.lock()).hand_to(&mut finished);
@@ -145,14 +170,22 @@ impl Sandbox for WasmSandbox {
     }
 
     async fn fork(&mut self, setup: SessionSetup) -> Result<Box<dyn Sandbox>, BackendError> {
-        let (volumes, runtime, idle) = (self.volumes.clone(), self.blueprint.runtime.clone(), self.idle.clone());
+        let (volumes, runtime, idle) = (
+            self.volumes.clone(),
+            self.blueprint.runtime.clone(),
+            self.idle.clone(),
+        );
         let copying = offload(move || {
             let (workspace, limits) = (setup.workspace.clone(), setup.limits.clone());
             volumes.workspace().copy_to(&workspace, &limits, |copies| {
-                let new = volumes.copy(workspace.clone(), copies).map_err(io::Error::other)?;
+                let new = volumes
+                    .copy(workspace.clone(), copies)
+                    .map_err(io::Error::other)?;
                 let mut copy = Self::over(new, runtime, setup);
                 if let Some(idle) = idle {
-                    copy.idle = idle.copy(&copy.blueprint, copies).map_err(io::Error::other)?;
+                    copy.idle = idle
+                        .copy(&copy.blueprint, copies)
+                        .map_err(io::Error::other)?;
                 }
                 Ok(copy)
             })
@@ -165,12 +198,14 @@ impl Sandbox for WasmSandbox {
 
     async fn write_file(&mut self, path: &Path, contents: Vec<u8>) -> io::Result<()> {
         let path = path.to_owned();
-        self.with_files(move |mut files| files.write(&path, &contents)).await
+        self.with_files(move |mut files| files.write(&path, &contents))
+            .await
     }
 
     async fn read_file(&mut self, path: &Path, range: Range<u64>) -> io::Result<FilePart> {
         let path = path.to_owned();
-        self.with_files(move |mut files| files.read(&path, range)).await
+        self.with_files(move |mut files| files.read(&path, range))
+            .await
     }
 
     async fn close(self: Box<Self>) -> Result<(), BackendError> {

@@ -14,7 +14,11 @@ async fn a_large_pool_fits_the_default_limit_beside_its_parents_data() {
         ";
     let outcome = Sandbox::new().python(code).await;
     assert_prints(&outcome, "2088960\n");
-    assert!(outcome.peak_memory_bytes < 300 << 20, "{}", outcome.peak_memory_bytes);
+    assert!(
+        outcome.peak_memory_bytes < 300 << 20,
+        "{}",
+        outcome.peak_memory_bytes
+    );
 }
 
 #[tokio::test]

@@ -36,7 +36,9 @@ async fn run(
     };
     let cache = Wasm::new().prepare().await.unwrap();
     let blueprint = Blueprint {
-        runtime: Runtime::get(bundle, &cache, Access::Private, None).await.unwrap(),
+        runtime: Runtime::get(bundle, &cache, Access::Private, None)
+            .await
+            .unwrap(),
         volumes: None,
         paths: Arc::default(),
         limits,
@@ -57,9 +59,17 @@ async fn run(
 
 /// Each prints, and then never calls the host again.
 const SPINNERS: [&[&str]; 4] = [
-    &["/usr/bin/python3", "-uc", "print(end='x')\nwhile True: pass"],
+    &[
+        "/usr/bin/python3",
+        "-uc",
+        "print(end='x')\nwhile True: pass",
+    ],
     &["/usr/bin/python3", "-uc", "print(end='x'); 9 ** 9 ** 9"],
-    &["/usr/bin/python3", "-uc", "import re; print(end='x'); re.match('(a+)+b', 'a' * 99)"],
+    &[
+        "/usr/bin/python3",
+        "-uc",
+        "import re; print(end='x'); re.match('(a+)+b', 'a' * 99)",
+    ],
     &["/usr/bin/awk", "BEGIN { print 1; fflush(); while (1) i++ }"],
 ];
 
@@ -67,13 +77,24 @@ const SPINNERS: [&[&str]; 4] = [
 async fn g10_a_cancelled_block_burns_next_to_no_more_fuel() {
     for command in SPINNERS {
         let cancel = CancellationToken::new();
-        let at_the_write = run(command, Limits::default(), cancel.clone(), move || cancel.cancel()).await;
+        let at_the_write = run(command, Limits::default(), cancel.clone(), move || {
+            cancel.cancel()
+        })
+        .await;
         assert_eq!(at_the_write.end, End::Cancelled);
 
         // With less fuel than that, the write is never reached. So nearly all of it was burnt before the stop.
         let mut limits = Limits::default();
-        limits.fuel = Some(at_the_write.fuel_used.saturating_sub(MOST_FUEL_AFTER_A_STOP).max(1));
-        let starved = run(command, limits, CancellationToken::new(), || panic!("it wrote")).await;
+        limits.fuel = Some(
+            at_the_write
+                .fuel_used
+                .saturating_sub(MOST_FUEL_AFTER_A_STOP)
+                .max(1),
+        );
+        let starved = run(command, limits, CancellationToken::new(), || {
+            panic!("it wrote")
+        })
+        .await;
         assert_eq!(starved.end, End::OutOfFuel, "{command:?}");
     }
 }
@@ -84,7 +105,10 @@ async fn g10_a_guest_that_makes_no_calls_is_looked_at_with_every_refill_of_fuel(
         let mut limits = Limits::default();
         limits.fuel = Some(50_000_000);
         let finished = run(command, limits, CancellationToken::new(), || {}).await;
-        assert_eq!((finished.end, finished.was_abandoned), (End::OutOfFuel, false));
+        assert_eq!(
+            (finished.end, finished.was_abandoned),
+            (End::OutOfFuel, false)
+        );
     }
 }
 
@@ -94,9 +118,14 @@ async fn g10_the_watchdog_abandons_a_block_that_does_not_come_back() {
     let held = parking_lot::Mutex::new(held);
     let mut limits = Limits::default();
     limits.timeout = Duration::from_millis(500);
-    let stuck = run(SPINNERS[0], limits, CancellationToken::new(), move || _ = held.lock().recv());
+    let stuck = run(SPINNERS[0], limits, CancellationToken::new(), move || {
+        _ = held.lock().recv()
+    });
     let (finished, other) = tokio::join!(stuck, super::python_prints("print(1)", "1\n"));
-    assert_eq!((finished.end, finished.was_abandoned, other), (End::Timeout, true, ()));
+    assert_eq!(
+        (finished.end, finished.was_abandoned, other),
+        (End::Timeout, true, ())
+    );
     drop(release);
 }
 
@@ -104,10 +133,15 @@ async fn g10_the_watchdog_abandons_a_block_that_does_not_come_back() {
 async fn g10_dropping_a_block_that_does_not_come_back_returns() {
     let ((release, held), is_stuck) = (mpsc::channel::<()>(), CancellationToken::new());
     let (held, signal) = (parking_lot::Mutex::new(held), is_stuck.clone());
-    let stuck = run(SPINNERS[0], Limits::default(), CancellationToken::new(), move || {
-        signal.cancel();
-        let _ = held.lock().recv();
-    });
+    let stuck = run(
+        SPINNERS[0],
+        Limits::default(),
+        CancellationToken::new(),
+        move || {
+            signal.cancel();
+            let _ = held.lock().recv();
+        },
+    );
     assert!(is_stuck.run_until_cancelled(stuck).await.is_none());
     // It is still in its write, or nobody would be listening.
     release.send(()).unwrap();

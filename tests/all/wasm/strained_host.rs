@@ -3,7 +3,8 @@
 use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
 
 use fumehood::{
-    ApproveAll, CancellationToken, Limits, RunOptions, SessionOptions, Status, backend::{Backend, wasm::Wasm},
+    ApproveAll, CancellationToken, Limits, RunOptions, SessionOptions, Status,
+    backend::{Backend, wasm::Wasm},
 };
 use rustix::process::{Resource, Rlimit, geteuid, setrlimit};
 
@@ -88,7 +89,9 @@ async fn g10_greedy_blocks_get_a_bounded_share_and_leave_room_for_others() {
         let printed = hog(limits.clone(), code, &cancel).await;
         assert_eq!(printed, format!("{share} can't start new thread"));
     }
-    let outcome = Sandbox::new().bash("python3 -c 'print(1)' | cat | cat").await;
+    let outcome = Sandbox::new()
+        .bash("python3 -c 'print(1)' | cat | cat")
+        .await;
     assert_prints(&outcome, "1\n");
 }
 

@@ -52,7 +52,10 @@ impl Bundle {
 
 fn components(bundle: &[u8]) -> io::Result<Vec<Component>> {
     let mut bundle = tar::Archive::new(bundle);
-    let list = bundle.entries()?.next().ok_or(io::ErrorKind::UnexpectedEof)??;
+    let list = bundle
+        .entries()?
+        .next()
+        .ok_or(io::ErrorKind::UnexpectedEof)??;
     Ok(serde_json::from_reader(list)?)
 }
 
@@ -61,7 +64,8 @@ fn unpack(bundle: &[u8]) -> io::Result<Contents> {
     for guest in tar::Archive::new(bundle).entries()?.skip(1) {
         for entry in tar::Archive::new(lzma_rust2::XzReader::new(guest?, false)).entries()? {
             let mut entry = entry?;
-            let path = String::from_utf8(entry.path_bytes().into_owned()).map_err(io::Error::other)?;
+            let path =
+                String::from_utf8(entry.path_bytes().into_owned()).map_err(io::Error::other)?;
             let mut content = Vec::new();
             entry.read_to_end(&mut content)?;
             if let Some(name) = path

@@ -15,7 +15,11 @@ use crate::{Error, error::cause, settings};
 pub const PYTHON: &str = "python";
 const COLD_PYTHON: &str = "python cold";
 
-pub fn all(bundle: Bundle, cache: &Cache, progress: Option<&ProgressCallback>) -> Result<Manifest, Error> {
+pub fn all(
+    bundle: Bundle,
+    cache: &Cache,
+    progress: Option<&ProgressCallback>,
+) -> Result<Manifest, Error> {
     report(progress, "unpacking the guests", 0, 1);
     let (contents, engine) = (bundle.unpack()?, settings::engine()?);
     // Compile time goes with size, and the snapshot takes about as long as this much code.
@@ -28,7 +32,8 @@ pub fn all(bundle: Bundle, cache: &Cache, progress: Option<&ProgressCallback>) -
     let mut done = 0;
     for (name, wasm) in &contents.programs {
         report(progress, format!("compiling {name}"), done, total);
-        let prepared = fumehood_meter::prepare(wasm).map_err(|error| Error::Meter(name.clone(), error))?;
+        let prepared =
+            fumehood_meter::prepare(wasm).map_err(|error| Error::Meter(name.clone(), error))?;
         let code = cache.keep(&prepared.code, || {
             let compiled = engine.precompile_module(&prepared.code);
             compiled.map_err(|error| Error::Compile(name.clone(), cause(error)))
@@ -40,11 +45,16 @@ pub fn all(bundle: Bundle, cache: &Cache, progress: Option<&ProgressCallback>) -
     }
     if let Some(code) = manifest.code.get(PYTHON).cloned() {
         report(progress, "starting Python", done, total);
-        let command = Command::new("/usr/bin/python3 --fumehood-snapshot", "Python did not start");
+        let command = Command::new(
+            "/usr/bin/python3 --fumehood-snapshot",
+            "Python did not start",
+        );
         let snapshot = command.snapshot(Runtime::load(bundle, cache, &manifest)?)?;
         let snapshot = store_memory(cache, &snapshot, snapshot.len())?;
         let cold = manifest.memories.insert(PYTHON.into(), snapshot);
-        manifest.memories.extend(cold.map(|cold| (COLD_PYTHON.into(), cold)));
+        manifest
+            .memories
+            .extend(cold.map(|cold| (COLD_PYTHON.into(), cold)));
         manifest.code.insert(COLD_PYTHON.into(), code);
     }
     cache.publish(&manifest)?;

@@ -72,7 +72,10 @@ impl Slot {
     fn of(bundle: Bundle, directory: &Path) -> Arc<Self> {
         static SLOTS: Mutex<Vec<(&str, PathBuf, Arc<Slot>)>> = Mutex::new(Vec::new());
         let mut slots = SLOTS.lock();
-        if let Some((.., slot)) = slots.iter().find(|it| it.0 == bundle.sha256 && it.1 == directory) {
+        if let Some((.., slot)) = slots
+            .iter()
+            .find(|it| it.0 == bundle.sha256 && it.1 == directory)
+        {
             return slot.clone();
         }
         let slot = Arc::<Self>::default();
@@ -90,7 +93,12 @@ impl Runtime {
         progress: Option<ProgressCallback>,
     ) -> Result<Arc<Self>, Error> {
         let slot = Slot::of(bundle, directory);
-        let loaded = move |slot: &Slot| slot.runtime.get().filter(|_| access == Access::Private).cloned();
+        let loaded = move |slot: &Slot| {
+            slot.runtime
+                .get()
+                .filter(|_| access == Access::Private)
+                .cloned()
+        };
         if let Some(runtime) = loaded(&slot) {
             return Ok(runtime);
         }
@@ -109,12 +117,13 @@ impl Runtime {
     }
 
     fn load(bundle: Bundle, cache: &Cache, manifest: &Manifest) -> Result<Arc<Self>, Error> {
-        let programs = (manifest.code.values().zip(manifest.memories.values())).map(|(code, memory)| {
-            Ok(Program {
-                code: Arc::new(Code::new(cache.file(code)?)),
-                memory: first_memory(cache, memory)?,
-            })
-        });
+        let programs =
+            (manifest.code.values().zip(manifest.memories.values())).map(|(code, memory)| {
+                Ok(Program {
+                    code: Arc::new(Code::new(cache.file(code)?)),
+                    memory: first_memory(cache, memory)?,
+                })
+            });
         Ok(Arc::new(Self {
             image: Arc::new(Image::new(cache.map(&cache.file(&manifest.image)?)?)),
             bundle,

@@ -2,12 +2,7 @@
 //! that has imported some. Their code only ever runs, or is compiled, inside the sandbox.
 
 use std::{
-    collections::BTreeMap,
-    io,
-    os::unix::ffi::OsStrExt,
-    panic::resume_unwind,
-    path::Path,
-    sync::Arc,
+    collections::BTreeMap, io, os::unix::ffi::OsStrExt, panic::resume_unwind, path::Path, sync::Arc,
 };
 
 use fumehood_kernel::{ImageBuilder, abi::mode};
@@ -55,12 +50,17 @@ impl Runtime {
         let stamp = sha256_of_parts(&[include_str!("packages.rs"), packages.stamp]);
         let family = format!("{VARIANT}{place:.16}-");
         let generation = format!("{family}{stamp:.16}-");
-        let variant = format!("{generation}{:.16}-", sha256(packages.preload.join(" ").as_bytes()));
+        let variant = format!(
+            "{generation}{:.16}-",
+            sha256(packages.preload.join(" ").as_bytes())
+        );
         let cache = Cache::open(directory, Access::Private, self.bundle)?.for_variant(&variant);
         let manifest = cache.manifest_or(|| {
             let manifest = self.make(&cache, packages, &generation, progress)?;
             cache.publish(&manifest)?;
-            cache.remove_variants(|name| name.starts_with(&family) && !name.starts_with(&generation));
+            cache.remove_variants(|name| {
+                name.starts_with(&family) && !name.starts_with(&generation)
+            });
             cache.prune();
             report(progress, "ready", STEPS, STEPS);
             Ok(manifest)
@@ -82,12 +82,21 @@ impl Runtime {
         progress: Option<&ProgressCallback>,
     ) -> Result<Manifest, Error> {
         // Bytecode outlasts a rebuild of the guests, as long as Python's version stays.
-        let python = self.bundle.components()?.into_iter().find(|it| it.name == "cpython");
-        let key = format!("{generation}{}", python.map(|it| it.version).unwrap_or_default());
+        let python = self
+            .bundle
+            .components()?
+            .into_iter()
+            .find(|it| it.name == "cpython");
+        let key = format!(
+            "{generation}{}",
+            python.map(|it| it.version).unwrap_or_default()
+        );
         let image = cache.keep(key.as_bytes(), || match packages.files {
             Some(files) => {
                 report(progress, "compiling the packages", 0, STEPS);
-                self.with_bytecode(files().map_err(|error| Error::Packages(packages.directory.into(), error))?)
+                self.with_bytecode(
+                    files().map_err(|error| Error::Packages(packages.directory.into(), error))?,
+                )
             }
             None => Ok(ImageBuilder::layer().finish()),
         })?;
@@ -96,11 +105,16 @@ impl Runtime {
         let purpose = format!("Python cannot start with these packages and preload [{preload}]");
         let mut command = Command::new("/usr/libexec/python-cold --fumehood-snapshot", &purpose);
         command.variables.push(("FUMEHOOD_PRELOAD".into(), preload));
-        let snapshot = command.snapshot(Arc::new(self.with_layer(cache.map(&cache.file(&image)?)?)))?;
+        let snapshot =
+            command.snapshot(Arc::new(self.with_layer(cache.map(&cache.file(&image)?)?)))?;
         Ok(Manifest {
             image,
             code: BTreeMap::new(),
-            memories: [(PYTHON.into(), store_memory(cache, &snapshot, snapshot.len())?)].into(),
+            memories: [(
+                PYTHON.into(),
+                store_memory(cache, &snapshot, snapshot.len())?,
+            )]
+            .into(),
         })
     }
 
@@ -109,17 +123,25 @@ impl Runtime {
         let runtime = Arc::new(self.with_layer(layer.clone().finish()));
         let shares = cores().min(MAX_COMPILERS);
         let compile = |share: usize| {
-            let line = format!("/usr/bin/python3 -m _fumehood.bytecode {SITE_PACKAGES} {share} {shares}");
+            let line =
+                format!("/usr/bin/python3 -m _fumehood.bytecode {SITE_PACKAGES} {share} {shares}");
             Command::new(&line, PURPOSE).output(runtime.clone())
         };
         let outputs: Result<Vec<Vec<u8>>, Error> = std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..shares).map(|it| scope.spawn(move || compile(it))).collect();
-            (threads.into_iter().map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))).collect()
+            let threads: Vec<_> = (0..shares)
+                .map(|it| scope.spawn(move || compile(it)))
+                .collect();
+            (threads
+                .into_iter()
+                .map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic))))
+            .collect()
         });
         for output in outputs? {
             let mut rest = &output[..];
             while !rest.is_empty() {
-                let is_bytecode = |path: &&[u8]| path.starts_with(SITE_PACKAGES.as_bytes()) && path.ends_with(b".pyc");
+                let is_bytecode = |path: &&[u8]| {
+                    path.starts_with(SITE_PACKAGES.as_bytes()) && path.ends_with(b".pyc")
+                };
                 let file = field(&mut rest).filter(is_bytecode).zip(field(&mut rest));
                 let (path, code) = file.ok_or_else(|| Error::Command {
                     purpose: PURPOSE.into(),

@@ -47,14 +47,21 @@ impl Code {
             let module = unsafe { Module::deserialize_open_file(engine, self.file.try_clone()?)? };
             linker(engine)?.instantiate_pre(&module)
         };
-        Ok(linked.insert(load().map_err(|error| Error::Load(cause(error)))?).clone())
+        Ok(linked
+            .insert(load().map_err(|error| Error::Load(cause(error)))?)
+            .clone())
     }
 }
 
 pub fn first_memory(cache: &Cache, stored: &StoredMemory) -> Result<Arc<FirstMemory>, Error> {
     let file = cache.file(&stored.file)?;
     let content = cache.map(&file)?;
-    Ok(Arc::new(FirstMemory::new(file, content, stored.start, stored.size)))
+    Ok(Arc::new(FirstMemory::new(
+        file,
+        content,
+        stored.start,
+        stored.size,
+    )))
 }
 
 /// Puts in the cache a memory of `size` bytes, which begins with `content` and goes on with zeros.

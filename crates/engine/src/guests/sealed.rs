@@ -23,10 +23,14 @@ pub const ENVIRONMENT: [(&str, &str); 8] = [
 
 /// [`ENVIRONMENT`] with the `listed` variables added or put in its place, each as `NAME=value`.
 pub fn environment(listed: &[(String, String)]) -> Vec<Vec<u8>> {
-    let listed = listed.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-    let fixed = (ENVIRONMENT.into_iter()).filter(|(name, _)| listed.clone().all(|(other, _)| other != *name));
+    let listed = listed
+        .iter()
+        .map(|(name, value)| (name.as_str(), value.as_str()));
+    let fixed = (ENVIRONMENT.into_iter())
+        .filter(|(name, _)| listed.clone().all(|(other, _)| other != *name));
     let all = fixed.chain(listed.clone());
-    all.map(|(name, value)| format!("{name}={value}").into_bytes()).collect()
+    all.map(|(name, value)| format!("{name}={value}").into_bytes())
+        .collect()
 }
 
 pub struct Command<'a> {
@@ -40,7 +44,11 @@ pub struct Command<'a> {
 impl<'a> Command<'a> {
     pub fn new(line: &'a str, purpose: &'a str) -> Self {
         let variables = Vec::new();
-        Self { line, purpose, variables }
+        Self {
+            line,
+            purpose,
+            variables,
+        }
     }
 
     /// What the command prints. It must exit with 0.
@@ -80,7 +88,9 @@ impl<'a> Command<'a> {
             _ if !snapshot.is_empty() => Ok(snapshot),
             _ => Err(Error::Command {
                 purpose: self.purpose.into(),
-                reason: transcript.last_line().unwrap_or_else(|| format!("{finished:?}")),
+                reason: transcript
+                    .last_line()
+                    .unwrap_or_else(|| format!("{finished:?}")),
             }),
         }
     }
@@ -103,7 +113,10 @@ impl Transcript {
     /// The last line of a traceback says what an operator needs.
     fn last_line(&self) -> Option<String> {
         let stderr = self.stderr.lock();
-        String::from_utf8_lossy(&stderr).lines().last().map(|line| shorten(line, 500).to_string())
+        String::from_utf8_lossy(&stderr)
+            .lines()
+            .last()
+            .map(|line| shorten(line, 500).to_string())
     }
 }
 

@@ -51,6 +51,8 @@ impl Channel for ResidentChannel {
     }
 
     fn process_ended(&mut self, pid: Pid) {
-        self.next.iter_mut().for_each(|next| next.process_ended(pid));
+        self.next
+            .iter_mut()
+            .for_each(|next| next.process_ended(pid));
     }
 }

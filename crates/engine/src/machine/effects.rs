@@ -32,8 +32,14 @@ fn range(address: u64, length: u64) -> Range<usize> {
 /// The signal that Linux would end a process with, and the trap in words.
 fn explain(error: &wasmtime::Error) -> (u8, String) {
     let (signal, words) = match error.downcast_ref() {
-        Some(Trap::StackOverflow) => (signal::SEGV, "its stack overflowed, most likely from runaway recursion"),
-        Some(Trap::MemoryOutOfBounds) => (signal::SEGV, "it used memory that it does not have, or recursed too deeply"),
+        Some(Trap::StackOverflow) => (
+            signal::SEGV,
+            "its stack overflowed, most likely from runaway recursion",
+        ),
+        Some(Trap::MemoryOutOfBounds) => (
+            signal::SEGV,
+            "it used memory that it does not have, or recursed too deeply",
+        ),
         Some(Trap::UnreachableCodeReached) => (signal::ILL, "it aborted"),
         _ => return (signal::SEGV, error.root_cause().to_string()),
     };
@@ -47,7 +53,9 @@ impl Scheduler {
         // A copy's mappings wait until its process has a memory.
         while self.queued.is_none() {
             system.collect_effects();
-            let Some(effect) = system.effects.pop_front() else { break };
+            let Some(effect) = system.effects.pop_front() else {
+                break;
+            };
             refusal = refusal.or(self.apply(system, caller, effect).err());
         }
         refusal
@@ -63,24 +71,51 @@ impl Scheduler {
                 forked.map_err(|lack| take_back(system, child, &lack))?;
                 self.step_fork(system);
             }
-            Effect::Thread { tid, stack, pointer, words } => {
-                let locals = Locals { addresses: words, values: [pointer, 0] };
+            Effect::Thread {
+                tid,
+                stack,
+                pointer,
+                words,
+            } => {
+                let locals = Locals {
+                    addresses: words,
+                    values: [pointer, 0],
+                };
                 let started = processes.start_thread(caller, tid, Entry::Thread { stack, locals });
                 started.map_err(|lack| take_back(system, tid, &lack))?;
             }
             Effect::EndThread { tid, .. } => _ = processes.threads.remove(&tid),
             Effect::EndProcess { pid } => processes.remove(pid),
             Effect::Snapshot => {
-                if let (Some(snapshot), Some(process)) = (&mut self.snapshot, processes.table.get(&caller)) {
+                if let (Some(snapshot), Some(process)) =
+                    (&mut self.snapshot, processes.table.get(&caller))
+                {
                     *snapshot = process.space.lock().bytes().to_vec();
                 }
             }
-            Effect::MapShared { pid, address, length, file, offset } => {
+            Effect::MapShared {
+                pid,
+                address,
+                length,
+                file,
+                offset,
+            } => {
                 let range = range(address, length);
-                let mapped = processes.map_shared(pid, SharedPages { range, file, offset });
+                let mapped = processes.map_shared(
+                    pid,
+                    SharedPages {
+                        range,
+                        file,
+                        offset,
+                    },
+                );
                 self.after_mapping(system, pid, mapped);
             }
-            Effect::UnmapShared { pid, address, length } => {
+            Effect::UnmapShared {
+                pid,
+                address,
+                length,
+            } => {
                 let unmapped = processes.unmap_shared(pid, range(address, length));
                 self.after_mapping(system, pid, unmapped);
             }
@@ -165,7 +200,9 @@ fn advise(system: &mut System, lack: &Lack) {
     match lack {
         Lack::Memory => {}
         Lack::Seat => system.kernel.advise(NO_SEAT.into()),
-        Lack::Host(error) => system.kernel.advise(format!("A process or thread failed for a fault of the host's: {error}.")),
+        Lack::Host(error) => system.kernel.advise(format!(
+            "A process or thread failed for a fault of the host's: {error}."
+        )),
     }
 }
 

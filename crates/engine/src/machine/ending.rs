@@ -6,7 +6,9 @@ use fumehood_kernel::{LiveProcess, Pid, Status, abi::signal};
 use fumehood_types::{End, Finished};
 use tokio_util::sync::CancellationToken;
 
-use super::{Machine, Parked, Resident, effects::Queued, idle::Asleep, scheduler::Scheduler, system::System};
+use super::{
+    Machine, Parked, Resident, effects::Queued, idle::Asleep, scheduler::Scheduler, system::System,
+};
 
 /// How long background processes get, after the first has ended, to finish what they are writing.
 const GRACE: Duration = Duration::from_secs(1);
@@ -26,9 +28,16 @@ pub struct Interruption {
 
 /// Kills the processes that `is_doomed` picks, and returns whether there was one.
 fn kill(system: &mut System, is_doomed: impl Fn(&LiveProcess) -> bool) -> bool {
-    let doomed: Vec<_> = system.kernel.live_processes().into_iter().filter(is_doomed).collect();
+    let doomed: Vec<_> = system
+        .kernel
+        .live_processes()
+        .into_iter()
+        .filter(is_doomed)
+        .collect();
     for process in &doomed {
-        system.kernel.end(process.pid, Status::Signalled(signal::KILL));
+        system
+            .kernel
+            .end(process.pid, Status::Signalled(signal::KILL));
     }
     !doomed.is_empty()
 }
@@ -54,11 +63,15 @@ impl Scheduler {
             _ => None,
         };
         if stop == Some(End::Timeout) && self.was_queued {
-            let advice = "The block spent time waiting for the host to have room for it; try again.";
+            let advice =
+                "The block spent time waiting for the host to have room for it; try again.";
             system.kernel.advise(advice.into());
         }
         let status = system.kernel.status(self.first);
-        if self.resident.is_some() && self.queued.is_none() && (status.is_none() || self.interruption.is_some()) {
+        if self.resident.is_some()
+            && self.queued.is_none()
+            && (status.is_none() || self.interruption.is_some())
+        {
             return self.end_of_residents_block(system, stop, now);
         }
         let Some(status) = status else { return stop };
@@ -81,9 +94,18 @@ impl Scheduler {
     }
 
     /// `stop` is why an ordinary block would end now.
-    fn end_of_residents_block(&mut self, system: &mut System, stop: Option<End>, now: Instant) -> Option<End> {
+    fn end_of_residents_block(
+        &mut self,
+        system: &mut System,
+        stop: Option<End>,
+        now: Instant,
+    ) -> Option<End> {
         if let Some(&(code, _)) = self.handover.ended.get() {
-            return Some(self.interruption.take().map_or_else(|| self.exit(code), |it| it.cause));
+            return Some(
+                self.interruption
+                    .take()
+                    .map_or_else(|| self.exit(code), |it| it.cause),
+            );
         }
         if let Some(interruption) = &self.interruption {
             let is_late = now >= interruption.until && interruption.slices >= LEAST_SLICES;
@@ -91,12 +113,25 @@ impl Scheduler {
             return (is_late || has_died).then(|| interruption.cause.clone());
         }
         let (until, first) = (now + PATIENCE, self.first);
-        self.interruption = Some(Interruption { cause: stop?, until, slices: 0 });
+        self.interruption = Some(Interruption {
+            cause: stop?,
+            until,
+            slices: 0,
+        });
         (self.deadline, system.cancel) = (Some(until), CancellationToken::new());
         // As Ctrl-C, but the resident need not wait for its children to heed it.
         let is_shell = self.resident == Some(Resident::Shell);
-        system.kernel.signal(first, if is_shell { SHELL_INTERRUPT } else { signal::INT });
-        kill(system, |it| it.origin == first && it.pid != first && it.is_new);
+        system.kernel.signal(
+            first,
+            if is_shell {
+                SHELL_INTERRUPT
+            } else {
+                signal::INT
+            },
+        );
+        kill(system, |it| {
+            it.origin == first && it.pid != first && it.is_new
+        });
         self.apply_effects(system, first);
         None
     }
@@ -130,12 +165,18 @@ impl Scheduler {
         residents.retain(|_, parked| may_last && system.kernel.status(parked.pid).is_none());
         let pid_of = |resident| residents.get(&resident).map(|it| it.pid);
         let [notebook, shell]: [Option<Pid>; 2] = [Resident::Notebook, Resident::Shell].map(pid_of);
-        if kill(system, |it| Some(it.origin) == notebook && it.pid != it.origin) {
+        if kill(system, |it| {
+            Some(it.origin) == notebook && it.pid != it.origin
+        }) {
             let advice = "Child processes were stopped when the block ended; wait for them to let them finish.";
             system.kernel.advise(advice.into());
         }
-        kill(system, |it| Some(it.pid) != notebook && Some(it.origin) != shell);
-        notebook.into_iter().for_each(|pid| system.kernel.drop_signals(pid));
+        kill(system, |it| {
+            Some(it.pid) != notebook && Some(it.origin) != shell
+        });
+        notebook
+            .into_iter()
+            .for_each(|pid| system.kernel.drop_signals(pid));
         if !residents.is_empty() && asleep.is_none() {
             self.apply_effects(system, first);
         }

@@ -61,7 +61,12 @@ impl Asleep {
 
     pub(super) fn wake(&self, processes: &mut Processes) -> Result<(), Lack> {
         let (stack, locals) = (self.parked.entry, Locals::default());
-        processes.restore(self.parked.pid, self.program, &self.memory, Entry::Thread { stack, locals })
+        processes.restore(
+            self.parked.pid,
+            self.program,
+            &self.memory,
+            Entry::Thread { stack, locals },
+        )
     }
 }
 
@@ -80,7 +85,11 @@ impl Resting {
 
 impl Idle {
     /// Keeps a machine that has residents, if the host has room for it.
-    pub(super) fn keep(mut machine: Machine, asleep: Option<Asleep>, finished: &mut Finished) -> Result<Self, Box<Machine>> {
+    pub(super) fn keep(
+        mut machine: Machine,
+        asleep: Option<Asleep>,
+        finished: &mut Finished,
+    ) -> Result<Self, Box<Machine>> {
         if machine.residents.is_empty() {
             return Err(Box::new(machine));
         }
@@ -102,7 +111,11 @@ impl Idle {
 
     fn new(machine: Machine, asleep: Option<Asleep>, seats: Share) -> Self {
         let residents = machine.residents.keys().copied().collect();
-        let resting = Arc::new(Mutex::new(Some(Resting { machine, asleep, _seats: seats })));
+        let resting = Arc::new(Mutex::new(Some(Resting {
+            machine,
+            asleep,
+            _seats: seats,
+        })));
         Self { resting, residents }
     }
 
@@ -110,7 +123,9 @@ impl Idle {
         let mut awake = AWAKE.lock();
         awake.retain(|other| other.strong_count() > 0);
         awake.push_back(Arc::downgrade(&self.resting));
-        let oldest = (awake.len() > MAX_AWAKE).then(|| awake.pop_front()?.upgrade()).flatten();
+        let oldest = (awake.len() > MAX_AWAKE)
+            .then(|| awake.pop_front()?.upgrade())
+            .flatten();
         drop(awake);
         if let Some(oldest) = oldest {
             oldest.lock().iter_mut().for_each(Resting::sleep);
@@ -131,13 +146,16 @@ impl Idle {
     /// The volumes in `blueprint` hold `copies` of the original's files. This may take as long as the memory is large.
     pub fn copy(&self, blueprint: &Blueprint, copies: &Copies) -> Result<Option<Self>, Error> {
         let resting = self.resting.lock();
-        let Some((original, parked)) = resting.as_ref().and_then(|it| Some((it, it.notebook()?))) else {
+        let Some((original, parked)) = resting.as_ref().and_then(|it| Some((it, it.notebook()?)))
+        else {
             return Ok(None);
         };
-        if !original.machine.processes.table.contains_key(&parked.pid) && original.asleep.is_none() {
+        if !original.machine.processes.table.contains_key(&parked.pid) && original.asleep.is_none()
+        {
             return Err(CopyError::NoProcess(parked.pid).into());
         }
-        let asleep = (original.asleep.clone()).or_else(|| Asleep::of(&original.machine.processes, parked));
+        let asleep =
+            (original.asleep.clone()).or_else(|| Asleep::of(&original.machine.processes, parked));
         let asleep = asleep.ok_or(Error::CopyThreads)?;
         let budget = Arc::new(MemoryBudget::new(blueprint.limits.memory));
         let setup = blueprint.kernel_setup(budget.clone());

@@ -65,7 +65,9 @@ impl Thread {
     pub fn can_run(&self, current_epoch: u64, now: Instant) -> bool {
         match self.pause {
             Pause::Ready => true,
-            Pause::Waiting { epoch, until } => epoch != current_epoch || until.is_some_and(|it| it <= now),
+            Pause::Waiting { epoch, until } => {
+                epoch != current_epoch || until.is_some_and(|it| it <= now)
+            }
             Pause::Gone => false,
         }
     }
@@ -89,7 +91,11 @@ pub struct Processes {
 }
 
 impl Processes {
-    pub fn new(runtime: Arc<Runtime>, system: Arc<Mutex<System>>, budget: Arc<MemoryBudget>) -> Self {
+    pub fn new(
+        runtime: Arc<Runtime>,
+        system: Arc<Mutex<System>>,
+        budget: Arc<MemoryBudget>,
+    ) -> Self {
         Self {
             runtime,
             system,
@@ -129,7 +135,13 @@ impl Processes {
     }
 
     /// Brings back a process that was saved, at `entry`.
-    pub fn restore(&mut self, pid: Pid, program: usize, saved: &Saved, entry: Entry) -> Result<(), Lack> {
+    pub fn restore(
+        &mut self,
+        pid: Pid,
+        program: usize,
+        saved: &Saved,
+        entry: Entry,
+    ) -> Result<(), Lack> {
         self.take_seats(1)?;
         self.add(pid, program, saved.restore(self.budget.clone())?, entry)
     }
@@ -150,7 +162,10 @@ impl Processes {
     }
 
     fn new_thread(&self, pid: Pid, tid: Tid, program: usize, entry: Entry) -> Result<Thread, Lack> {
-        let code = self.runtime.programs[program].code.linked().map_err(Lack::Host)?;
+        let code = self.runtime.programs[program]
+            .code
+            .linked()
+            .map_err(Lack::Host)?;
         let host = Host::new(pid, tid, self.system.clone(), self.budget.clone());
         Ok(Thread {
             pid,
@@ -162,12 +177,22 @@ impl Processes {
     }
 
     /// Starts a fork, which [`Processes::step_fork`] finishes, even if this fails.
-    pub fn fork(&mut self, parent: Pid, child: Pid, unused: Range<usize>, stack: u64) -> Result<(), Lack> {
+    pub fn fork(
+        &mut self,
+        parent: Pid,
+        child: Pid,
+        unused: Range<usize>,
+        stack: u64,
+    ) -> Result<(), Lack> {
         let Process { program, space } = self.process(parent)?;
         let mappings = space.lock().shared_count();
         self.take_seats(1 + mappings)?;
         let (work, space) = Fork::begin(&mut space.lock(), unused);
-        self.forking = Some(Forking { parent, child, work });
+        self.forking = Some(Forking {
+            parent,
+            child,
+            work,
+        });
         self.add(child, program, space?, Entry::Forked { stack })
     }
 
@@ -180,7 +205,11 @@ impl Processes {
         let [parent, child] = pids.map(|pid| self.table.get(&pid).map(|it| it.space.lock()));
         let (mut child, lack) = (child, |error: io::Error| (pids, error.into()));
         let mut parent = parent.ok_or_else(|| lack(io::ErrorKind::NotFound.into()))?;
-        if !forking.work.step(&mut parent, child.as_deref_mut()).map_err(lack)? {
+        if !forking
+            .work
+            .step(&mut parent, child.as_deref_mut())
+            .map_err(lack)?
+        {
             self.forking = Some(forking);
         }
         Ok(())

@@ -79,7 +79,12 @@ impl Drop for Watch {
 }
 
 /// The watchdog. It returns, with the reason for stopping, only if the block should stop and does not.
-async fn is_stuck(pulse: &Pulse, bell: &Bell, cancel: &CancellationToken, timeout: Duration) -> End {
+async fn is_stuck(
+    pulse: &Pulse,
+    bell: &Bell,
+    cancel: &CancellationToken,
+    timeout: Duration,
+) -> End {
     let end = tokio::select! {
         () = cancel.cancelled() => End::Cancelled,
         () = tokio::time::sleep(timeout) => End::Timeout,
@@ -105,7 +110,12 @@ fn is_time_to_yield() -> bool {
 }
 
 /// No guest input is known to panic the kernel; if one does, only its machine is lost.
-fn run_block(blueprint: &Blueprint, idle: Option<Idle>, job: Job, pulse: Arc<Pulse>) -> Result<Outcome, Error> {
+fn run_block(
+    blueprint: &Blueprint,
+    idle: Option<Idle>,
+    job: Job,
+    pulse: Arc<Pulse>,
+) -> Result<Outcome, Error> {
     let attempt = AssertUnwindSafe(|| {
         let (machine, asleep) = match idle.and_then(Idle::take) {
             Some(resting) => (resting.machine, resting.asleep),
@@ -114,7 +124,9 @@ fn run_block(blueprint: &Blueprint, idle: Option<Idle>, job: Job, pulse: Arc<Pul
         let mut scheduler = Scheduler::new(machine, asleep, blueprint, job, pulse)?;
         let end = drive(&mut scheduler)?;
         let (mut finished, machine, asleep) = scheduler.finish(end);
-        let idle = Idle::keep(machine, asleep, &mut finished).map_err(discard).ok();
+        let idle = Idle::keep(machine, asleep, &mut finished)
+            .map_err(discard)
+            .ok();
         Ok((finished, idle))
     });
     let crashed = || Finished::new(End::Crashed("the sandbox met an internal error".into()));
@@ -142,8 +154,18 @@ fn drive(scheduler: &mut Scheduler) -> Result<End, Error> {
 }
 
 /// Runs a command of our own on this thread. If a snapshot is wanted, it stops when the guest has offered one.
-pub fn run_here(blueprint: &Blueprint, job: Job, wants_snapshot: bool) -> Result<(Finished, Vec<u8>), Error> {
-    let mut scheduler = Scheduler::new(Machine::new(blueprint), None, blueprint, job, Arc::default())?;
+pub fn run_here(
+    blueprint: &Blueprint,
+    job: Job,
+    wants_snapshot: bool,
+) -> Result<(Finished, Vec<u8>), Error> {
+    let mut scheduler = Scheduler::new(
+        Machine::new(blueprint),
+        None,
+        blueprint,
+        job,
+        Arc::default(),
+    )?;
     scheduler.snapshot = wants_snapshot.then(Vec::new);
     let end = drive(&mut scheduler)?;
     let snapshot = scheduler.snapshot.take().unwrap_or_default();

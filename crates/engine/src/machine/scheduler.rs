@@ -134,7 +134,9 @@ impl Scheduler {
             let now = Instant::now();
             // A timer could end a process that is being copied.
             let is_forking = self.machine.processes.forking.is_some();
-            let next_timer = (!is_forking).then(|| system.kernel.run_timers(now)).flatten();
+            let next_timer = (!is_forking)
+                .then(|| system.kernel.run_timers(now))
+                .flatten();
             self.leave_queue(&mut system);
             self.apply_effects(&mut system, self.first);
             if let Some(end) = self.end(&mut system, now) {
@@ -145,7 +147,10 @@ impl Scheduler {
             }
             if is_forking {
                 self.step_fork(&mut system);
-            } else if let Some(tid) = self.next_runnable(&system, now).filter(|_| self.queued.is_none()) {
+            } else if let Some(tid) = self
+                .next_runnable(&system, now)
+                .filter(|_| self.queued.is_none())
+            {
                 self.give_turn(&mut system, tid, now);
             } else if let Some(state) = self.idle(&system, next_timer, now) {
                 return state;
@@ -154,11 +159,20 @@ impl Scheduler {
     }
 
     /// How long to wait, now that no thread can run. `None` if waiting is of no use, and the block should end.
-    fn idle(&mut self, system: &System, next_timer: Option<Instant>, now: Instant) -> Option<State> {
+    fn idle(
+        &mut self,
+        system: &System,
+        next_timer: Option<Instant>,
+        now: Instant,
+    ) -> Option<State> {
         let threads = self.machine.processes.threads.values();
         let unstopped = threads.filter(|thread| !system.kernel.is_stopped(thread.pid));
         let retry = self.queued.as_ref().map(|_| now + SLICE);
-        let wake = unstopped.filter_map(|it| it.wakes_at()).chain(next_timer).chain(retry).min();
+        let wake = unstopped
+            .filter_map(|it| it.wakes_at())
+            .chain(next_timer)
+            .chain(retry)
+            .min();
         if let Some(grace_ends) = self.grace_ends
             && (wake.is_none_or(|wake| wake > grace_ends) || !system.kernel.output_is_open())
         {
@@ -176,13 +190,21 @@ impl Scheduler {
     /// The next thread after the cursor that can do something.
     fn next_runnable(&mut self, system: &System, now: Instant) -> Option<Tid> {
         let (epoch, threads) = (system.kernel.epoch(), &self.machine.processes.threads);
-        let mut in_order = threads.range(self.cursor + 1..).chain(threads.range(..=self.cursor));
-        let (&tid, _) = in_order.find(|(_, it)| it.can_run(epoch, now) && !system.kernel.is_stopped(it.pid))?;
+        let mut in_order = threads
+            .range(self.cursor + 1..)
+            .chain(threads.range(..=self.cursor));
+        let (&tid, _) =
+            in_order.find(|(_, it)| it.can_run(epoch, now) && !system.kernel.is_stopped(it.pid))?;
         self.cursor = tid;
         Some(tid)
     }
 
-    fn give_turn(&mut self, system: &mut MutexGuard<System>, tid: Tid, started: Instant) -> Option<()> {
+    fn give_turn(
+        &mut self,
+        system: &mut MutexGuard<System>,
+        tid: Tid,
+        started: Instant,
+    ) -> Option<()> {
         let processes = &mut self.machine.processes;
         let thread = processes.threads.get_mut(&tid)?;
         let (pid, space) = (thread.pid, processes.table.get(&thread.pid)?.space.clone());
@@ -192,7 +214,12 @@ impl Scheduler {
         };
         system.turn = Turn::new(started + SLICE, size, thread.refusal.take());
         let trap = loop {
-            let poll = || thread.life.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+            let poll = || {
+                thread
+                    .life
+                    .as_mut()
+                    .poll(&mut Context::from_waker(Waker::noop()))
+            };
             match MutexGuard::unlocked(system, || lend(&space, thread.stack.take(), poll)) {
                 Poll::Ready(trap) => break Some(trap),
                 // Otherwise wasmtime has yielded by itself, at a point where no other thread may run.
@@ -205,7 +232,8 @@ impl Scheduler {
         let fits = {
             let mut space = space.lock();
             system.kernel.set_resident(pid, space.size() as u64);
-            faults_before.is_none_or(|before| space.note_faults(page_faults().saturating_sub(before)))
+            faults_before
+                .is_none_or(|before| space.note_faults(page_faults().saturating_sub(before)))
         };
         // The process's memory must go with the process, since an `exec` may need the room.
         drop(space);

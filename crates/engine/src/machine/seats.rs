@@ -45,15 +45,20 @@ impl Share {
         let quarter = self.hall.size / 4;
         let open = self.hall.size - if count > MODEST { quarter } else { 0 };
         let take = |taken| Some(taken + more).filter(|&after| after <= open);
-        let is_granted = count <= quarter && self.hall.taken.fetch_update(Relaxed, Relaxed, take).is_ok();
+        let is_granted =
+            count <= quarter && self.hall.taken.fetch_update(Relaxed, Relaxed, take).is_ok();
         self.held += if is_granted { more } else { 0 };
         is_granted
     }
 
     /// Makes it `count` without asking, for what exists already.
     pub fn set(&mut self, count: usize) {
-        self.hall.taken.fetch_add(count.saturating_sub(self.held), Relaxed);
-        self.hall.taken.fetch_sub(self.held.saturating_sub(count), Relaxed);
+        self.hall
+            .taken
+            .fetch_add(count.saturating_sub(self.held), Relaxed);
+        self.hall
+            .taken
+            .fetch_sub(self.held.saturating_sub(count), Relaxed);
         self.held = count;
     }
 }

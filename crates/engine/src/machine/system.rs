@@ -49,7 +49,10 @@ pub struct Turn {
 pub enum Pause {
     Ready,
     /// Once the kernel has left this epoch, or at this time.
-    Waiting { epoch: u64, until: Option<Instant> },
+    Waiting {
+        epoch: u64,
+        until: Option<Instant>,
+    },
     /// Never, since it has ended or its program is being replaced.
     Gone,
 }
@@ -101,11 +104,15 @@ impl System {
 
     /// Whether the running thread must let the scheduler look at the block.
     pub fn turn_is_over(&self) -> bool {
-        self.is_out_of_fuel() || self.is_dropped() || self.cancel.is_cancelled() || Instant::now() >= self.turn.ends
+        self.is_out_of_fuel()
+            || self.is_dropped()
+            || self.cancel.is_cancelled()
+            || Instant::now() >= self.turn.ends
     }
 
     pub fn collect_effects(&mut self) {
-        self.effects.extend(std::iter::from_fn(|| self.kernel.take_effect()));
+        self.effects
+            .extend(std::iter::from_fn(|| self.kernel.take_effect()));
     }
 
     pub fn call(&mut self, pid: Pid, tid: Tid, memory: &mut [u8], call: Call) -> Next {
@@ -116,7 +123,8 @@ impl System {
         self.collect_effects();
         match reply {
             Reply::Done(value) => {
-                let must_pause = !self.effects.is_empty() || self.has_violation() || self.kernel.is_stopped(pid);
+                let must_pause =
+                    !self.effects.is_empty() || self.has_violation() || self.kernel.is_stopped(pid);
                 if must_pause || self.turn_is_over() {
                     Next::PauseAndReturn(value)
                 } else {

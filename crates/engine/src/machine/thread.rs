@@ -9,8 +9,8 @@ use fumehood_kernel::{Call, Charge, Effect, MemoryBudget, Pid, Pointer, Tid};
 use fumehood_meter::{FUEL_EXPORT, FUEL_FOR_GROWTH, OUT_OF_FUEL};
 use parking_lot::Mutex;
 use wasmtime::{
-    AsContextMut, Caller, Engine, Global, InstancePre, Linker, Memory, Result, Store, Trap, TypedFunc, Val, bail,
-    error::Context,
+    AsContextMut, Caller, Engine, Global, InstancePre, Linker, Memory, Result, Store, Trap,
+    TypedFunc, Val, bail, error::Context,
 };
 
 use super::system::{Next, Pause, System};
@@ -103,7 +103,9 @@ impl Host {
         let (address, stack) = ((&raw const marker).addr(), &mut self.stack);
         stack.highest = stack.highest.max(address);
         let depth = (stack.highest - address) / STACK_UNIT_BYTES * STACK_UNIT_BYTES;
-        if depth > 0 && !(stack.charge.get_or_insert_with(|| self.budget.charge())).raise_to(depth as u64) {
+        if depth > 0
+            && !(stack.charge.get_or_insert_with(|| self.budget.charge())).raise_to(depth as u64)
+        {
             return Err(Trap::StackOverflow.into());
         }
         Ok(())
@@ -113,10 +115,14 @@ impl Host {
 /// A linker with the one function that guests import.
 pub fn linker(engine: &Engine) -> Result<Linker<Host>> {
     let mut linker = Linker::new(engine);
-    linker.func_wrap_async("fumehood", "syscall", |caller, (number, a, b, c, d, e, f)| {
-        let args = [a, b, c, d, e, f];
-        Box::new(system_call(caller, Call { number, args }))
-    })?;
+    linker.func_wrap_async(
+        "fumehood",
+        "syscall",
+        |caller, (number, a, b, c, d, e, f)| {
+            let args = [a, b, c, d, e, f];
+            Box::new(system_call(caller, Call { number, args }))
+        },
+    )?;
     Ok(linker)
 }
 
@@ -127,13 +133,22 @@ pub fn start(program: InstancePre<Host>, host: Host, entry: Entry) -> Life {
     })
 }
 
-async fn run(program: InstancePre<Host>, host: Host, entry: Entry) -> Result<std::convert::Infallible> {
+async fn run(
+    program: InstancePre<Host>,
+    host: Host,
+    entry: Entry,
+) -> Result<std::convert::Infallible> {
     let mut store = Store::new(program.module().engine(), host);
     let instance = program.instantiate_async(&mut store).await?;
     let exports = Arc::new(Exports {
-        memory: instance.get_memory(&mut store, "memory").context("no memory")?,
-        fuel: instance.get_global(&mut store, FUEL_EXPORT).context("no fuel")?,
-        stack_pointer: (instance.get_global(&mut store, "__stack_pointer")).context("no stack pointer")?,
+        memory: instance
+            .get_memory(&mut store, "memory")
+            .context("no memory")?,
+        fuel: instance
+            .get_global(&mut store, FUEL_EXPORT)
+            .context("no fuel")?,
+        stack_pointer: (instance.get_global(&mut store, "__stack_pointer"))
+            .context("no stack pointer")?,
         enter: instance.get_typed_func(&mut store, "fumehood_enter")?,
     });
     store.data_mut().exports = Some(exports.clone());
@@ -149,11 +164,17 @@ async fn run(program: InstancePre<Host>, host: Host, entry: Entry) -> Result<std
         }
         Entry::Forked { stack } => {
             exports.set_stack_pointer(&mut store, stack)?;
-            exports.enter.call_async(&mut store, (ENTER_FORKED, 0)).await?;
+            exports
+                .enter
+                .call_async(&mut store, (ENTER_FORKED, 0))
+                .await?;
         }
         Entry::Thread { stack, .. } => {
             exports.set_stack_pointer(&mut store, stack)?;
-            exports.enter.call_async(&mut store, (ENTER_THREAD, stack)).await?;
+            exports
+                .enter
+                .call_async(&mut store, (ENTER_THREAD, stack))
+                .await?;
         }
     }
     bail!("the program returned without exiting")
@@ -194,11 +215,16 @@ async fn system_call(mut caller: Caller<'_, Host>, call: Call) -> Result<i64> {
 
 impl Exports {
     fn stack_pointer(&self, store: impl AsContextMut) -> u64 {
-        self.stack_pointer.get(store).i64().unwrap_or(0).cast_unsigned()
+        self.stack_pointer
+            .get(store)
+            .i64()
+            .unwrap_or(0)
+            .cast_unsigned()
     }
 
     fn set_stack_pointer(&self, store: impl AsContextMut, address: u64) -> Result<()> {
-        self.stack_pointer.set(store, Val::I64(address.cast_signed()))
+        self.stack_pointer
+            .set(store, Val::I64(address.cast_signed()))
     }
 
     fn refill(&self, mut store: impl AsContextMut<Data = Host>) -> Result<()> {
@@ -259,7 +285,8 @@ impl Exports {
         {
             let (memory, host) = self.memory.data_and_store_mut(&mut *caller);
             let memory = fumehood_kernel::Memory::new(memory);
-            host.locals.values = (host.locals.addresses).map(|it| memory.read(Pointer::new(it)).unwrap_or(0));
+            host.locals.values =
+                (host.locals.addresses).map(|it| memory.read(Pointer::new(it)).unwrap_or(0));
             let turn = &mut host.system.lock().turn;
             (turn.pause, turn.stack_pointer) = (Some(pause), stack_pointer);
         }

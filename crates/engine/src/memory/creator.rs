@@ -57,7 +57,8 @@ unsafe impl MemoryCreator for Creator {
         let (space, layout) = (space.ok_or("no process is running")?, Layout::of_process());
         if reservation == Some(EXCEPTION_HEAP_BYTES) {
             let mut heap = ExceptionHeap {
-                region: Region::reserve(EXCEPTION_HEAP_BYTES, guard).map_err(|it| it.to_string())?,
+                region: Region::reserve(EXCEPTION_HEAP_BYTES, guard)
+                    .map_err(|it| it.to_string())?,
                 account: Account::new(space.lock().account.budget.clone()),
             };
             heap.grow_to(minimum).map_err(|it| it.to_string())?;
@@ -67,7 +68,11 @@ unsafe impl MemoryCreator for Creator {
             return Err("the program's memory is not of the kind that the meter makes".into());
         }
         let base = space.lock().region.base().expose_provenance();
-        Ok(Box::new(View { space, base, size: 0 }))
+        Ok(Box::new(View {
+            space,
+            base,
+            size: 0,
+        }))
     }
 }
 

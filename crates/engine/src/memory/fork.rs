@@ -56,7 +56,8 @@ impl Fork {
     /// The work to do, and the child's memory, which that will fill. It does not need the parent's `unused` range.
     pub fn begin(parent: &mut Space, unused: Range<usize>) -> (Self, Result<Space, Refusal>) {
         let (size, page) = (parent.size(), page_size());
-        let unused = unused.start.min(size).next_multiple_of(page)..unused.end.min(size) / page * page;
+        let unused =
+            unused.start.min(size).next_multiple_of(page)..unused.end.min(size) / page * page;
         let Some(written) = parent.written(size) else {
             let fork = Self::copying(parent.private().without(unused));
             return (fork, child_of(parent, None));
@@ -132,10 +133,13 @@ impl Fork {
             room -= range.len();
             if let (Some(empty_from), Some(frozen)) = (self.empty_from, &parent.frozen) {
                 let bytes = parent.region.bytes();
-                let is_needed = |page: &Range<usize>| page.start < empty_from || !is_zero(&bytes[page.clone()]);
+                let is_needed =
+                    |page: &Range<usize>| page.start < empty_from || !is_zero(&bytes[page.clone()]);
                 let needed: Pages = Pages::of(range.clone()).each().filter(is_needed).collect();
                 for part in needed.ranges() {
-                    frozen.file.write_all_at(&bytes[part.clone()], part.start as u64)?;
+                    frozen
+                        .file
+                        .write_all_at(&bytes[part.clone()], part.start as u64)?;
                 }
                 let offset = range.start as u64;
                 parent.region.map_private(range, &frozen.file, offset)?;

@@ -50,7 +50,8 @@ impl FirstMemory {
 
     pub(super) fn has_same(&self, memory: &[u8], page: Range<usize>) -> bool {
         let theirs = &memory[page.clone()];
-        self.page(page).map_or_else(|| is_zero(theirs), |ours| ours == theirs)
+        self.page(page)
+            .map_or_else(|| is_zero(theirs), |ours| ours == theirs)
     }
 
     pub(super) fn restore(&self, memory: &mut [u8], page: Range<usize>) {

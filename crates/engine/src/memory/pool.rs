@@ -19,7 +19,9 @@ static POOL: Mutex<VecDeque<(Arc<FirstMemory>, Region)>> = Mutex::new(VecDeque::
 /// An empty region in which a memory of `size` bytes can grow at least a little.
 pub fn reserve(size: usize) -> io::Result<Region> {
     let layout = Layout::of_process();
-    let capacity = layout.reservation().max(size + (size / 4).clamp(16 << 20, 256 << 20));
+    let capacity = layout
+        .reservation()
+        .max(size + (size / 4).clamp(16 << 20, 256 << 20));
     Region::reserve(capacity.next_multiple_of(super::WASM_PAGE), layout.guard())
 }
 

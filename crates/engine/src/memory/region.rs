@@ -25,7 +25,8 @@ impl Region {
     pub fn reserve(capacity: usize, guard: usize) -> io::Result<Self> {
         let length = capacity + 2 * guard;
         // SAFETY: the system chooses unused addresses.
-        let start = unsafe { mmap_anonymous(ptr::null_mut(), length, ProtFlags::empty(), PRIVATE)? };
+        let start =
+            unsafe { mmap_anonymous(ptr::null_mut(), length, ProtFlags::empty(), PRIVATE)? };
         keep_pages_small(start, length);
         Ok(Self {
             base: start.cast::<u8>().wrapping_add(guard),
@@ -95,10 +96,25 @@ impl Region {
 
     /// Only our own cache and the anonymous files that the engine and the kernel make are mapped. None of them is
     /// ever made shorter, so no access raises `SIGBUS`.
-    fn map(&mut self, range: Range<usize>, file: &File, offset: u64, flags: MapFlags) -> io::Result<()> {
+    fn map(
+        &mut self,
+        range: Range<usize>,
+        file: &File,
+        offset: u64,
+        flags: MapFlags,
+    ) -> io::Result<()> {
         let start = self.start_of(&range)?;
         // SAFETY: the range is within the accessible part, which stays accessible, and no slice of it is alive.
-        unsafe { mmap(start, range.len(), READ_WRITE, flags | MapFlags::FIXED, file, offset)? };
+        unsafe {
+            mmap(
+                start,
+                range.len(),
+                READ_WRITE,
+                flags | MapFlags::FIXED,
+                file,
+                offset,
+            )?
+        };
         Ok(())
     }
 
@@ -130,7 +146,12 @@ impl Region {
 impl Drop for Region {
     fn drop(&mut self) {
         // SAFETY: this is the whole mapping, and whatever refers to it holds this value.
-        let _ = unsafe { munmap(self.base.sub(self.guard).cast(), self.capacity + 2 * self.guard) };
+        let _ = unsafe {
+            munmap(
+                self.base.sub(self.guard).cast(),
+                self.capacity + 2 * self.guard,
+            )
+        };
     }
 }
 

@@ -18,11 +18,21 @@ impl Saved {
     /// Shared pages are saved like any others.
     pub fn of(space: &Space) -> Self {
         let (first, bytes) = (space.region.first.clone(), space.bytes());
-        let written = space.region.is_plain.then(|| space.written(bytes.len())).flatten();
+        let written = space
+            .region
+            .is_plain
+            .then(|| space.written(bytes.len()))
+            .flatten();
         let candidates = written.unwrap_or_else(|| Pages::of(0..bytes.len()));
-        let changed = candidates.each().filter(|page| !first.has_same(bytes, page.clone()));
+        let changed = candidates
+            .each()
+            .filter(|page| !first.has_same(bytes, page.clone()));
         let pages: Pages = changed.collect();
-        let content = pages.ranges().map(|range| &bytes[range]).collect::<Vec<_>>().concat();
+        let content = pages
+            .ranges()
+            .map(|range| &bytes[range])
+            .collect::<Vec<_>>()
+            .concat();
         Self {
             first,
             size: bytes.len(),

@@ -29,10 +29,17 @@ mod linux {
         let mut entries = vec![0; bytes / page * size_of::<u64>()];
         let first = region.base().addr() / page * size_of::<u64>();
         pagemap.read_exact_at(&mut entries, first as u64).ok()?;
-        let entries = entries.as_chunks().0.iter().map(|&it| u64::from_ne_bytes(it));
+        let entries = entries
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&it| u64::from_ne_bytes(it));
         let own = (entries.enumerate())
             .filter(|(_, entry)| entry & (PRESENT | SWAPPED) != 0 && entry & OF_A_FILE == 0);
-        Some(own.map(|(index, _)| index * page..(index + 1) * page).collect())
+        Some(
+            own.map(|(index, _)| index * page..(index + 1) * page)
+                .collect(),
+        )
     }
 
     fn pagemap() -> Option<Arc<File>> {
@@ -40,7 +47,9 @@ mod linux {
         static OPEN: Mutex<Option<(u32, Arc<File>)>> = Mutex::new(None);
         let (process, mut open) = (std::process::id(), OPEN.lock());
         if open.as_ref().is_none_or(|(owner, _)| *owner != process) {
-            let file = File::open("/proc/self/pagemap").ok().filter(tells_the_truth);
+            let file = File::open("/proc/self/pagemap")
+                .ok()
+                .filter(tells_the_truth);
             *open = file.map(|file| (process, Arc::new(file)));
         }
         open.as_ref().map(|(_, file)| file.clone())
@@ -78,7 +87,12 @@ mod linux {
     /// Frees an anonymous file's pages. Private copies of them stay.
     pub fn punch_hole(file: &File, range: Range<usize>) -> io::Result<()> {
         let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-        Ok(fallocate(file, flags, range.start as u64, range.len() as u64)?)
+        Ok(fallocate(
+            file,
+            flags,
+            range.start as u64,
+            range.len() as u64,
+        )?)
     }
 }
 

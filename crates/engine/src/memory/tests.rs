@@ -36,9 +36,15 @@ fn fork(parent: &mut Space) -> Space {
 #[test]
 fn a_gap_is_cut_out_of_pages() {
     let pages: Pages = [0..10, 20..30].into_iter().collect();
-    assert_eq!(pages.clone().without(5..25), [0..5, 25..30].into_iter().collect());
+    assert_eq!(
+        pages.clone().without(5..25),
+        [0..5, 25..30].into_iter().collect()
+    );
     assert_eq!(pages.clone().without(7..7), pages);
-    assert_eq!(pages.clone().without(std::ops::Range { start: 8, end: 2 }), pages);
+    assert_eq!(
+        pages.clone().without(std::ops::Range { start: 8, end: 2 }),
+        pages
+    );
 }
 
 #[test]

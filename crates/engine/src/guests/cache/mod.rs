@@ -89,13 +89,19 @@ fn is_trusted(metadata: &Metadata) -> bool {
 
 impl Cache {
     pub fn open(directory: &Path, access: Access, bundle: Bundle) -> Result<Self, Error> {
-        let directory = Self::make(directory, access).map_err(|it| Error::Cache(directory.into(), it))?;
+        let directory =
+            Self::make(directory, access).map_err(|it| Error::Cache(directory.into(), it))?;
         let mut hasher = DefaultHasher::new();
         let compiler = settings::engine()?.precompile_compatibility_hash();
         (fumehood_meter::SOURCE_DIGEST, compiler).hash(&mut hasher);
         let engine_key = hasher.finish();
         // An empty image shows the format of all.
-        (env!("CARGO_PKG_VERSION"), SOURCES, ImageBuilder::new().finish()).hash(&mut hasher);
+        (
+            env!("CARGO_PKG_VERSION"),
+            SOURCES,
+            ImageBuilder::new().finish(),
+        )
+            .hash(&mut hasher);
         Ok(Self {
             directory,
             engine_key,
@@ -104,14 +110,24 @@ impl Cache {
     }
 
     fn make(directory: &Path, access: Access) -> Result<PathBuf, CacheError> {
-        let mode = if access == Access::Shared { 0o755 } else { 0o700 };
-        let made = DirBuilder::new().recursive(true).mode(mode).create(directory);
-        let metadata = made.and_then(|()| fs::metadata(directory)).map_err(CacheError::Make)?;
+        let mode = if access == Access::Shared {
+            0o755
+        } else {
+            0o700
+        };
+        let made = DirBuilder::new()
+            .recursive(true)
+            .mode(mode)
+            .create(directory);
+        let metadata = made
+            .and_then(|()| fs::metadata(directory))
+            .map_err(CacheError::Make)?;
         if !is_trusted(&metadata) {
             return Err(CacheError::Untrusted);
         }
         if access == Access::Shared && metadata.mode() & mode != mode {
-            fs::set_permissions(directory, Permissions::from_mode(mode)).map_err(CacheError::Make)?;
+            fs::set_permissions(directory, Permissions::from_mode(mode))
+                .map_err(CacheError::Make)?;
         }
         std::path::absolute(directory).map_err(CacheError::Make)
     }
@@ -127,7 +143,8 @@ impl Cache {
     }
 
     pub fn file(&self, name: &str) -> Result<File, Error> {
-        self.trusted_file(name).map_err(self.error(CacheError::Read))
+        self.trusted_file(name)
+            .map_err(self.error(CacheError::Read))
     }
 
     #[expect(unsafe_code)]
@@ -148,13 +165,16 @@ impl Cache {
     /// Keeps other processes from compiling the same code, and removes what a killed one left.
     fn lock(&self) -> Result<File, Error> {
         let kind = |error: io::Error| match error.kind() {
-            io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => CacheError::ReadOnly(error),
+            io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+                CacheError::ReadOnly(error)
+            }
             _ => CacheError::Write(error),
         };
         let lock = File::create(self.directory.join("lock")).map_err(self.error(kind))?;
         let tidy = || {
             lock.lock()?;
-            (self.names_from(PARTIAL)?.iter()).try_for_each(|name| fs::remove_file(self.directory.join(name)))
+            (self.names_from(PARTIAL)?.iter())
+                .try_for_each(|name| fs::remove_file(self.directory.join(name)))
         };
         tidy().map_err(self.error(CacheError::Write))?;
         Ok(lock)
@@ -167,7 +187,10 @@ impl Cache {
     }
 
     /// The manifest, which `make` makes and publishes under the lock if it is not there.
-    pub fn manifest_or(&self, make: impl FnOnce() -> Result<Manifest, Error>) -> Result<Manifest, Error> {
+    pub fn manifest_or(
+        &self,
+        make: impl FnOnce() -> Result<Manifest, Error>,
+    ) -> Result<Manifest, Error> {
         if let Some(manifest) = self.manifest() {
             return Ok(manifest);
         }
@@ -226,7 +249,11 @@ impl Cache {
     }
 
     /// The name of the file that `make` makes of `input`, which is not called if that is here already.
-    pub fn keep(&self, input: &[u8], make: impl FnOnce() -> Result<Vec<u8>, Error>) -> Result<String, Error> {
+    pub fn keep(
+        &self,
+        input: &[u8],
+        make: impl FnOnce() -> Result<Vec<u8>, Error>,
+    ) -> Result<String, Error> {
         let digest = Sha256::new()
             .chain_update(self.engine_key.to_le_bytes())
             .chain_update(input)
@@ -234,7 +261,7 @@ impl Cache {
         let key = hex::encode(&digest[..16]);
         if let Some(name) = self
             .names_from(&key)
-.map_err(self.error(CacheError::Read))?
+            .map_err(self.error(CacheError::Read))?
             .into_iter()
             .find(|name| self.is_whole(name))
         {
@@ -242,12 +269,14 @@ impl Cache {
         }
         let content = make()?;
         let name = format!("{key}-{}", checksum_of(&content));
-        self.write(&name, &content).map_err(self.error(CacheError::Write))?;
+        self.write(&name, &content)
+            .map_err(self.error(CacheError::Write))?;
         Ok(name)
     }
 
     pub fn publish(&self, manifest: &Manifest) -> Result<(), Error> {
-        self.write_manifest(manifest).map_err(self.error(CacheError::Write))
+        self.write_manifest(manifest)
+            .map_err(self.error(CacheError::Write))
     }
 
     fn write_manifest(&self, manifest: &Manifest) -> io::Result<()> {

@@ -79,5 +79,4 @@ impl Cache {
             .filter(|name| age(name) >= RECENT && !wanted.contains(name.as_str()))
             .try_for_each(|name| fs::remove_file(self.directory.join(name)))
     }
-
 }
