@@ -36,6 +36,7 @@ async fn commands_run_and_take_pythons_values(place: Place) {
             "42 41 $x {x} bc\n",
         ),
         ("!echo a b | awk '{print $2}'; test -d $HOME", "b\n"),
+        ("!echo \"[$FORCE_COLOR$CLICOLOR_FORCE]\"", "[]\n"),
         ("!exit 3\n_exit_code", "3\n"),
         (
             "rows = !printf 'b 1\\na 2\\n' | sort\nrows[0], len(rows), rows.s, rows.grep('B')",

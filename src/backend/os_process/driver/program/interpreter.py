@@ -80,6 +80,8 @@ def run_commands_plainly(shell: Any) -> None:
         shell.user_ns["_exit_code"] = notebook_rules.run_command(shell.var_expand(command, depth=1))
 
     shell.system = system
+    for name in "CLICOLOR", "CLICOLOR_FORCE", "FORCE_COLOR":
+        os.environ.pop(name, None)
 
 
 def forgive_failed_forms(shell: Any) -> None:
