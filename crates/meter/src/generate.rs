@@ -4,12 +4,14 @@ use std::convert::Infallible;
 
 use arbitrary::Unstructured;
 use wasm_encoder::{
-    EntityType, ExportKind, ExportSection, ImportSection, MemoryType, Module, SectionId,
-    TypeSection, ValType,
+    CodeSection, EntityType, ExportKind, ExportSection, ImportSection, MemoryType, Module,
+    SectionId, TypeSection, ValType,
     reencode::{Error as ReencodeError, Reencode, utils},
 };
 use wasm_smith::{Config, InstructionKind, InstructionKinds};
-use wasmparser::{ExportSectionReader, ImportSectionReader, Parser, TypeSectionReader};
+use wasmparser::{
+    ExportSectionReader, FunctionBody, ImportSectionReader, Operator, Parser, TypeSectionReader,
+};
 
 use crate::{Error, prepare};
 
@@ -79,7 +81,7 @@ pub fn program(choices: &[u8]) -> Option<Vec<u8>> {
     Some(module.finish())
 }
 
-/// Adds the import and the export that every guest has.
+/// Adds the import and the export that every guest has, and takes out the operators that none may have.
 #[derive(Default)]
 struct AsGuest {
     /// The system call's type, until the import has been added.
@@ -123,6 +125,26 @@ impl Reencode for AsGuest {
             let function = EntityType::Function(signature);
             module.section(ImportSection::new().import("fumehood", "syscall", function));
         }
+        Ok(())
+    }
+
+    fn parse_function_body(&mut self, code: &mut CodeSection, body: FunctionBody) -> Reencoded {
+        use Operator::*;
+        let mut function = self.new_function_with_parsed_locals(&body)?;
+        for operator in body.get_operators_reader()? {
+            let operator = operator?;
+            let kept: &[Operator] = match operator {
+                ElemDrop { .. } => &[],
+                TableSet { .. } => &[Drop, Drop],
+                TableGrow { .. } => &[Drop, Drop, I32Const { value: -1 }],
+                TableFill { .. } | TableCopy { .. } | TableInit { .. } => &[Drop, Drop, Drop],
+                _ => std::slice::from_ref(&operator),
+            };
+            for operator in kept {
+                function.instruction(&self.instruction(operator.clone())?);
+            }
+        }
+        code.function(&function);
         Ok(())
     }
 

@@ -88,7 +88,10 @@ fn g10_a_tree_of_calls_with_no_cycle_pauses() {
 fn g10_a_loop_that_goes_round_by_catching_pauses() {
     let around = |inside: Body<'static>| {
         move |code: &mut InstructionSink| {
-            inside(code.loop_(EMPTY).try_table(EMPTY, [Catch::All { label: 0 }]));
+            inside(
+                code.loop_(EMPTY)
+                    .try_table(EMPTY, [Catch::All { label: 0 }]),
+            );
             code.end().end();
         }
     };

@@ -70,9 +70,16 @@ fn remove_a_check(code: &mut Vec<Operator>) {
     code.drain(at - 2..at + 6);
 }
 
+/// Leaves a load in its place, since an outdated copy would be a flaw of its own.
 fn remove_a_charge(code: &mut Vec<Operator>) {
     let at = find(code, &I64Sub);
-    code.drain(at - 2..at + 3);
+    let load = [
+        GlobalGet {
+            global_index: COUNTER,
+        },
+        LocalSet { local_index: COPY },
+    ];
+    code.splice(at - 2..at + 3, load);
 }
 
 fn spin(code: &mut InstructionSink) {
