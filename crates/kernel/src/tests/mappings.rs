@@ -129,7 +129,7 @@ impl Guest {
         .into()
     }
 
-    fn memory_used(&self) -> u64 {
+    fn charged(&self) -> u64 {
         self.rig.kernel.services.memory.used()
     }
 }
@@ -146,7 +146,7 @@ fn a_mapping_and_its_file_have_one_content() {
         guest.map(other, MIB, PAGE).unwrap(),
     );
     assert_eq!(
-        (whole.load(0, 6), guest.memory_used()),
+        (whole.load(0, 6), guest.charged()),
         ("start\0".into(), MIB + PAGE)
     );
     whole.store(MIB - 2, "across");
@@ -167,7 +167,7 @@ fn a_mapping_and_its_file_have_one_content() {
     );
     tail.store(8, "in and out");
     guest.unmap(&whole).unwrap();
-    assert_eq!(guest.memory_used(), PAGE);
+    assert_eq!(guest.charged(), PAGE);
     guest.unmap(&tail).unwrap();
     assert_eq!(
         (guest.on_disk(MIB + 8, 2), guest.stat("data").unwrap().size),
@@ -238,7 +238,7 @@ fn however_its_last_process_ends_the_changes_reach_the_file() {
         let (parent, child) = (guest.tid, guest.call(FORK, &[]).unwrap() as Tid);
         guest.rig.kernel.end(parent, Status::Exited(0));
         guest.tid = child;
-        assert_eq!(guest.memory_used(), PAGE);
+        assert_eq!(guest.charged(), PAGE);
         mapped.store(0, "child");
         ending(guest, tool);
         assert_eq!(std::io::read_to_string(on_host).unwrap(), "child");
@@ -264,7 +264,7 @@ fn a_write_that_cannot_reach_its_file_fails_the_flush_the_unmapping_and_the_exit
     assert_eq!(guest.rig.kernel.status(guest.tid), Some(Status::Exited(1)));
     let advice = r#"Changes made through mmap did not reach "/workspace/data", because they lie beyond its end."#;
     assert_eq!(guest.rig.kernel.end_block().advice, [advice]);
-    assert_eq!(guest.memory_used(), 0);
+    assert_eq!(guest.charged(), 0);
 }
 
 #[test]
@@ -295,7 +295,7 @@ fn a_deleted_file_keeps_its_changes_while_it_is_open() {
 fn shared_memory_counts_against_the_limit_and_moves_in_steps() {
     let mut guest = guest();
     assert_eq!(guest.map(ANONYMOUS, 0, 5 * MIB).err(), Some(Errno::NOMEM));
-    assert_eq!(guest.memory_used(), 0);
+    assert_eq!(guest.charged(), 0);
     let address = guest.free_pages(MIB);
     assert_eq!(
         guest.attempt(MAP_SHARED, &[address, MIB, ANONYMOUS, 0, 1]),
@@ -305,7 +305,7 @@ fn shared_memory_counts_against_the_limit_and_moves_in_steps() {
         .call(MAP_SHARED, &[address, MIB, ANONYMOUS, 0, 1])
         .unwrap();
     let mapped = Mapped::take(&mut guest.rig.kernel);
-    assert_eq!((mapped.length, guest.memory_used()), (MIB, MIB));
+    assert_eq!((mapped.length, guest.charged()), (MIB, MIB));
     guest.unmap(&mapped).unwrap();
     let mut end = address + MIB;
     while let Some(Effect::UnmapShared {
@@ -315,7 +315,7 @@ fn shared_memory_counts_against_the_limit_and_moves_in_steps() {
         assert_eq!(address + length, end);
         end = address;
     }
-    assert_eq!((end, guest.memory_used()), (address, 0));
+    assert_eq!((end, guest.charged()), (address, 0));
 }
 
 #[test]
