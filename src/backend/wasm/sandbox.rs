@@ -43,6 +43,7 @@ impl WasmSandbox {
                 paths: Arc::new(PathRules::default()),
                 limits: setup.limits.clone(),
                 stop_on_violation: setup.stop_on_violation,
+                keeps_jobs: setup.keep_shell,
             },
             volumes,
             setup,

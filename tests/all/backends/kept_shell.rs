@@ -16,6 +16,8 @@ on_wasm_and_docker! {
     jobs_can_be_listed_awaited_and_killed_later
     a_server_answers_later_shell_and_python_blocks
     jobs_stand_still_between_blocks
+    what_python_leaves_running_is_a_job_too
+    a_timeout_spares_the_new_children_of_an_earlier_job
     a_timeout_ends_its_own_processes_and_keeps_the_rest
     a_lost_shell_is_reported
     a_notebook_and_a_shell_are_kept_side_by_side
@@ -162,6 +164,26 @@ async fn a_timeout_ends_its_own_processes_and_keeps_the_rest(place: Place) {
     printed(bash(&mut session, look).await);
 }
 
+async fn what_python_leaves_running_is_a_job_too(place: Place) {
+    let rig = Rig::new(place, "");
+    let options = SessionOptions::new().keep_shell(true);
+    let mut session = rig.dispatcher.session_with(options).unwrap();
+    let start = "import subprocess\n\
+        subprocess.Popen('until [ -e go ]; do sleep 0.01; done; echo late >said', shell=True)";
+    assert_eq!(python(&mut session, start).await.output, "");
+    let collect = "touch go; until [ -s said ]; do sleep 0.01; done; cat said";
+    assert_eq!(printed(bash(&mut session, collect).await), "late\n");
+}
+
+async fn a_timeout_spares_the_new_children_of_an_earlier_job(place: Place) {
+    let (_rig, mut session) = open(place, "[limits]\ntimeout = '3s'", false).await;
+    let start = "(until [ -e go ]; do sleep 0.01; done; sleep 99 & echo $! >child; wait) &";
+    printed(bash(&mut session, start).await);
+    let waited = bash(&mut session, "touch go; wait").await;
+    assert_eq!(waited.status, Status::Timeout);
+    printed(bash(&mut session, "kill $(cat child)").await);
+}
+
 async fn a_lost_shell_is_reported(place: Place) {
     let (rig, mut session) = open(place, "", false).await;
     let killed = bash(&mut session, "kill -KILL $$").await;
@@ -222,10 +244,16 @@ async fn on_wasm_output_through_tee_arrives_with_its_block() {
 }
 
 #[tokio::test]
-async fn on_wasm_a_running_shell_refuses_a_fork_and_goes_on() {
-    let (_rig, mut session) = open(backend("wasm", ""), "", false).await;
-    let error = session.fork().await.unwrap_err();
-    assert!(matches!(&error, Error::Fork(why) if why.contains("shell")));
+async fn on_wasm_a_fork_has_the_notebook_and_is_told_that_it_has_no_shell() {
+    let (_rig, mut session) = open(backend("wasm", ""), "", true).await;
+    printed(bash(&mut session, "sleep 99 &").await);
+    printed(python(&mut session, "x = 41").await);
+    let mut copy = session.fork().await.unwrap();
+    assert_eq!(printed(python(&mut copy, "x").await), "41\n");
+    let outcome = bash(&mut copy, "echo \"[$count]\"; pgrep sleep; ls").await;
+    assert!(outcome.state_lost);
+    assert_eq!(printed(outcome), "[]\na\n");
+    printed(bash(&mut session, "kill $!").await);
     assert_kept(&mut session).await;
 }
 

@@ -47,6 +47,7 @@ async fn run(mode: &str) -> (End, String) {
         paths: Arc::default(),
         limits,
         stop_on_violation: true,
+        keeps_jobs: false,
     };
     let printed = Arc::new(Printed::default());
     let job = Job {

@@ -43,6 +43,7 @@ async fn run(
         paths: Arc::default(),
         limits,
         stop_on_violation: true,
+        keeps_jobs: false,
     };
     let job = Job {
         command: command.iter().map(|&word| word.into()).collect(),

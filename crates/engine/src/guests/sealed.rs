@@ -70,6 +70,7 @@ impl<'a> Command<'a> {
             paths: Arc::new(PathRules::default()),
             limits,
             stop_on_violation: true,
+            keeps_jobs: false,
         };
         let transcript = Arc::new(Transcript::default());
         let job = Job {

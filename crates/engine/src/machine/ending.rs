@@ -75,7 +75,8 @@ impl Scheduler {
             return self.end_of_residents_block(system, stop, now);
         }
         let Some(status) = status else { return stop };
-        if (system.kernel.live_processes().iter()).any(|it| it.origin == self.first) {
+        let is_left = |it: &LiveProcess| it.origin == self.first;
+        if !self.keeps_jobs && system.kernel.live_processes().iter().any(is_left) {
             if now < *self.grace_ends.get_or_insert(now + GRACE) && stop.is_none() {
                 return None;
             }
@@ -163,21 +164,25 @@ impl Scheduler {
         residents.extend(asleep.map(|asleep| (Resident::Notebook, asleep.parked)));
         let may_last = *end != End::Violation && !system.is_dropped();
         residents.retain(|_, parked| may_last && system.kernel.status(parked.pid).is_none());
-        let pid_of = |resident| residents.get(&resident).map(|it| it.pid);
-        let [notebook, shell]: [Option<Pid>; 2] = [Resident::Notebook, Resident::Shell].map(pid_of);
-        if kill(system, |it| {
-            Some(it.origin) == notebook && it.pid != it.origin
-        }) {
-            let advice = "Child processes were stopped when the block ended; wait for them to let them finish.";
-            system.kernel.advise(advice.into());
+        let is_resident = |pid: Pid| residents.values().any(|it| it.pid == pid);
+        if self.keeps_jobs && may_last {
+            // A lost resident takes all its jobs with it, and a block that was stopped takes its own.
+            let is_lost = self.resident.is_some() && !is_resident(first);
+            let was_stopped = !matches!(end, End::Exited(_));
+            kill(system, |it| {
+                it.origin == first && !is_resident(it.pid) && (is_lost || was_stopped && it.is_new)
+            });
+        } else {
+            if kill(system, |it| is_resident(it.origin) && it.pid != it.origin) {
+                let advice = "Child processes were stopped when the block ended; wait for them to let them finish.";
+                system.kernel.advise(advice.into());
+            }
+            kill(system, |it| !is_resident(it.pid));
         }
-        kill(system, |it| {
-            Some(it.pid) != notebook && Some(it.origin) != shell
-        });
-        notebook
-            .into_iter()
-            .for_each(|pid| system.kernel.drop_signals(pid));
-        if !residents.is_empty() && asleep.is_none() {
+        if let Some(notebook) = residents.get(&Resident::Notebook) {
+            system.kernel.drop_signals(notebook.pid);
+        }
+        if !system.kernel.live_processes().is_empty() && asleep.is_none() {
             self.apply_effects(system, first);
         }
         system.kernel.forget_status(first);

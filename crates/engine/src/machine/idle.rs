@@ -84,13 +84,13 @@ impl Resting {
 }
 
 impl Idle {
-    /// Keeps a machine that has residents, if the host has room for it.
+    /// Keeps a machine that has residents or jobs, if the host has room for it.
     pub(super) fn keep(
         mut machine: Machine,
         asleep: Option<Asleep>,
         finished: &mut Finished,
     ) -> Result<Self, Box<Machine>> {
-        if machine.residents.is_empty() {
+        if machine.system.lock().kernel.live_processes().is_empty() {
             return Err(Box::new(machine));
         }
         let in_use = machine.processes.seats_in_use();

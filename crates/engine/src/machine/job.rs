@@ -28,6 +28,8 @@ pub struct Blueprint {
     pub limits: Limits,
     /// Whether a violation ends the block.
     pub stop_on_violation: bool,
+    /// Whether the processes that a block leaves running last, and stand still until the next.
+    pub keeps_jobs: bool,
 }
 
 impl Blueprint {
@@ -47,9 +49,9 @@ impl Blueprint {
 /// A process that runs one block after another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Resident {
-    /// A notebook's Python. Its children end with their block.
+    /// A notebook's Python.
     Notebook,
-    /// A kept shell. Its background jobs last, and stand still between blocks.
+    /// A kept shell.
     Shell,
 }
 

@@ -31,7 +31,7 @@ const LARGE_BYTES: u64 = 64 << 20;
 
 type Outcome = (Finished, Option<Idle>);
 
-/// Runs a block in the session's `idle` machine, or in a new one, which comes back if a resident lives on in it.
+/// Runs a block in the session's `idle` machine, or in a new one, which comes back if a process lives on in it.
 ///
 /// Dropping the future ends the block and the machine.
 pub async fn run(blueprint: &Blueprint, idle: Option<Idle>, job: Job) -> Result<Outcome, Error> {

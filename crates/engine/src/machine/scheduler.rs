@@ -32,6 +32,7 @@ pub struct Scheduler {
     /// The process that runs the block.
     pub(super) first: Pid,
     pub(super) resident: Option<Resident>,
+    pub(super) keeps_jobs: bool,
     pub(super) handover: Arc<Handover>,
     pub(super) bell: Arc<Bell>,
     /// The thread that had the last turn.
@@ -103,6 +104,7 @@ impl Scheduler {
             machine,
             first,
             resident,
+            keeps_jobs: blueprint.keeps_jobs,
             handover,
             bell: job.bell,
             cursor: 0,
