@@ -46,7 +46,7 @@ pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
     let observe = |outcome: &Outcome| {
         if !args.json {
             printer.say(epilogue(outcome));
-            for Artifact { media_type, data } in &outcome.artifacts {
+            for Artifact { media_type, data, .. } in &outcome.artifacts {
                 printer.say(format!(
                     "The block displayed {} bytes of {media_type}, which --json returns.",
                     data.len()

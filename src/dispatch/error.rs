@@ -1,8 +1,8 @@
 //! Why a dispatcher or a session cannot be set up as it was asked for.
 
-use std::{io, path::PathBuf};
+use std::path::PathBuf;
 
-use crate::{Error, extension::Extension, text::quote};
+use crate::{Error, extension::Extension, text::quote, workspace::OpenError};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum SetupError {
@@ -41,7 +41,7 @@ pub(super) enum SetupError {
     #[error("the work directory is inside the packages directory, which blocks must not change")]
     WorkDirInPackages,
     #[error("cannot use {} as the work directory: {source}", path.display())]
-    WorkDir { path: PathBuf, source: io::Error },
+    WorkDir { path: PathBuf, source: OpenError },
 }
 
 impl From<SetupError> for Error {
