@@ -34,7 +34,7 @@ enum Item<'a> {
     /// A directory on the way to some of the machine's files, with its path below the top.
     Settings(&'a [u8]),
     /// The directory of a process, or of one of its threads.
-    Process(&'a Process),
+    Process,
     Threads(&'a Process),
     Descriptors(&'a Process),
     Text(Subject),
@@ -72,7 +72,7 @@ fn find_in_process<'a>(view: &View<'a>, process: &'a Process, names: &[&[u8]]) -
         (process.status.is_none() && !path.is_empty()).then(|| Item::Link(path.to_vec()))
     };
     match *names {
-        [] => Some(Item::Process(process)),
+        [] => Some(Item::Process),
         [b"cwd"] => link(&process.directory),
         [b"exe"] => link(&process.executable),
         [b"root"] => link(b"/"),
@@ -157,7 +157,7 @@ impl FileSystem for Procfs {
                 [machine::names_in(b""), vec!["self".into()], processes].concat()
             }
             Item::Settings(directory) => machine::names_in(directory),
-            Item::Process(_) => {
+            Item::Process => {
                 let files = process::FILES.iter().map(|&(name, _)| name);
                 files
                     .chain(PROCESS_DIRECTORIES_AND_LINKS)
