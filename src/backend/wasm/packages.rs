@@ -76,7 +76,7 @@ fn files(listing: &Listing) -> io::Result<ImageBuilder> {
             content,
         );
     }
-    let digest = crate::digest::hex::encode(digest.finalize());
+    let digest = hex::encode(digest.finalize());
     layer.add(DIGEST_PATH, mode::FILE | 0o644, digest.into());
     Ok(layer)
 }
