@@ -2,7 +2,9 @@
 
 use std::{fs, time::Duration};
 
-use fumehood::{ApproveAll, Config, OnViolation, RunOptions, SessionOptions, Status, backend::wasm::Wasm};
+use fumehood::{
+    ApproveAll, Config, OnViolation, RunOptions, SessionOptions, Status, backend::wasm::Wasm,
+};
 
 use crate::support::{Rig, assert_has, python};
 

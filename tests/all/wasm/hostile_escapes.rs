@@ -11,7 +11,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use fumehood::{Alert, AlertKind, ApproveAll, Config, OnViolation, Outcome, SessionOptions, Status};
+use fumehood::{
+    Alert, AlertKind, ApproveAll, Config, OnViolation, Outcome, SessionOptions, Status,
+};
 
 use super::{Sandbox, assert_prints};
 use crate::support::{Rig, assert_has, python};
@@ -154,14 +156,18 @@ async fn g9_the_hosts_paths_are_tripwires() {
 
 #[tokio::test]
 async fn g9_the_operator_can_add_tripwires() {
-    let sandbox = Sandbox::with_settings(|it| it.tripwire("/srv/*/keys").tripwire("/workspace/bait"));
+    let sandbox =
+        Sandbox::with_settings(|it| it.tripwire("/srv/*/keys").tripwire("/workspace/bait"));
     let (mut sandbox, _) = with_canary(sandbox);
     fs::write(sandbox.rig.path("work/bait"), SECRET).unwrap();
     for path in ["/srv/shop/keys/a", "/mnt/data/bait"] {
         let outcome = attempt(&mut sandbox, &format!("print(open('{path}').read())")).await;
         assert_caught(&mut sandbox, &outcome, path);
     }
-    assert_prints(&attempt(&mut sandbox, "open('/srv/shop/a')").await, "went on\n");
+    assert_prints(
+        &attempt(&mut sandbox, "open('/srv/shop/a')").await,
+        "went on\n",
+    );
 }
 
 #[tokio::test]
@@ -406,8 +412,7 @@ async fn g9_ordinary_probing_is_no_violation() {
 async fn g9_a_flood_of_denied_attempts_is_reported_in_brief_and_as_text() {
     let rig = Rig::new();
     let dispatcher = rig.real_builder(ApproveAll).on_violation(OnViolation::Deny);
-    let code =
-        "for n in range(5000):\n try: open(f'/root/\\x1b[2J\\n{n}/' + 'x' * 200)\n except OSError: pass";
+    let code = "for n in range(5000):\n try: open(f'/root/\\x1b[2J\\n{n}/' + 'x' * 200)\n except OSError: pass";
     let outcome = dispatcher
         .build()
         .unwrap()

@@ -70,7 +70,10 @@ async fn mnt_data_is_the_work_directory() {
     assert_eq!(sandbox.python(code).await.files, ["squares.csv"]);
     let code = "print(open('squares.csv').read(), open('/mnt/data/squares.csv').read())";
     assert_prints(&sandbox.python(code).await, "1,1 1,1\n");
-    assert_eq!(fs::read(sandbox.rig.path("work/squares.csv")).unwrap(), b"1,1");
+    assert_eq!(
+        fs::read(sandbox.rig.path("work/squares.csv")).unwrap(),
+        b"1,1"
+    );
 }
 
 #[tokio::test]
@@ -78,7 +81,8 @@ async fn g7_the_root_is_private_copied_by_a_fork_and_gone_at_restart() {
     let rig = Rig::new();
     let dispatcher = rig.real_builder(ApproveAll).build().unwrap();
     let (mut original, mut stranger) = (dispatcher.session(), dispatcher.session());
-    let append = || python("f = open('/var/log/a', 'a+'); f.write('x'); f.seek(0); print(f.read())");
+    let append =
+        || python("f = open('/var/log/a', 'a+'); f.write('x'); f.seek(0); print(f.read())");
     assert_prints(&original.run(append()).await.unwrap(), "x\n");
     assert_prints(&stranger.run(append()).await.unwrap(), "x\n");
     let mut copy = original.fork().await.unwrap();
@@ -111,7 +115,11 @@ async fn a_session_at_its_limit_of_files_can_be_forked() {
 #[tokio::test]
 async fn uploads_and_downloads_take_any_path_in_the_sandbox() {
     let mut sandbox = Sandbox::new();
-    sandbox.session.upload("/app/in/a.txt", "text").await.unwrap();
+    sandbox
+        .session
+        .upload("/app/in/a.txt", "text")
+        .await
+        .unwrap();
     let code = "
         import os
         open('/var/log/out', 'w').write(open('/app/in/a.txt').read().upper())
@@ -125,7 +133,10 @@ async fn uploads_and_downloads_take_any_path_in_the_sandbox() {
     let canary = sandbox.rig.path("canary");
     fs::write(&canary, "the host's").unwrap();
     let name = canary.to_str().unwrap();
-    assert_has(sandbox.session.download(name).await.unwrap_err(), "No such file");
+    assert_has(
+        sandbox.session.download(name).await.unwrap_err(),
+        "No such file",
+    );
     sandbox.session.upload(name, "the sandbox's").await.unwrap();
     assert_eq!(fs::read(&canary).unwrap(), b"the host's");
     assert_eq!(sandbox.rig.alerts(), []);

@@ -160,6 +160,23 @@ async fn g10_a_host_without_descriptors_is_told_so_and_recovers() {
 }
 
 #[tokio::test]
+async fn a_block_that_meets_the_hosts_lack_of_descriptors_is_told_whose_it_is() {
+    if !is_alone().await {
+        return;
+    }
+    let mut sandbox = Sandbox::new();
+    assert_prints(&sandbox.python("print(1)").await, "1\n");
+    restrict(Resource::Nofile, 400);
+    let mut hoard: Vec<_> = std::iter::from_fn(|| fs::File::open("/dev/null").ok()).collect();
+    hoard.truncate(hoard.len() - 30);
+    let outcome = sandbox
+        .python("held = [open('f', 'w') for _ in range(60)]")
+        .await;
+    assert_has(outcome.stderr, "Too many open files in system");
+    assert_has(outcome.output, "The host is out of file descriptors");
+}
+
+#[tokio::test]
 async fn g10_greedy_blocks_leave_descriptors_for_the_host_and_for_other_blocks() {
     if !is_alone().await {
         return;

@@ -4,6 +4,7 @@ mod documentation;
 mod epoll;
 mod guest;
 mod layout;
+mod lifetime;
 mod loopback;
 mod mappings;
 mod paths;
