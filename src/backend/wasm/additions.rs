@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Where `_fumehood/helpers.py` looks.
-const HELPERS: &str = "/usr/lib/fumehood/helpers";
+pub const HELPERS: &str = "/usr/lib/fumehood/helpers";
 /// For an interpreter that starts cold. One from the snapshot has read its `.pth` files long before.
 const PATH_FILE: &[u8] = b"/usr/lib/python3.13/site-packages/fumehood-helpers.pth";
 const INSTALL: &str = "import _fumehood.helpers; _fumehood.helpers.install()\n";

@@ -165,6 +165,10 @@ impl Backend for Wasm {
         true
     }
 
+    fn watches_paths(&self) -> bool {
+        true
+    }
+
     fn has_own_root(&self) -> bool {
         true
     }

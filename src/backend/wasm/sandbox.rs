@@ -3,7 +3,7 @@
 use std::{io, ops::Range, path::Path, sync::Arc};
 
 use async_trait::async_trait;
-use fumehood_engine::{Bell, Blueprint, Idle, Job, Resident, Runtime, environment};
+use fumehood_engine::{Bell, Blueprint, Idle, Job, Resident, Runtime, SITE_PACKAGES, environment};
 use fumehood_kernel::{MemoryBudget, PathRules, SandboxFiles, Script, Volumes, WORKSPACE};
 use fumehood_types::{artifact::ArtifactCollector, offload};
 use parking_lot::Mutex;
@@ -40,7 +40,7 @@ impl WasmSandbox {
             blueprint: Blueprint {
                 runtime,
                 volumes: Some(volumes.clone()),
-                paths: Arc::new(PathRules::default()),
+                paths: Arc::new(path_rules(&setup)),
                 limits: setup.limits.clone(),
                 stop_on_violation: setup.stop_on_violation,
                 keeps_jobs: setup.keep_shell,
@@ -76,6 +76,18 @@ impl WasmSandbox {
         let setup =
             (self.blueprint).kernel_setup(Arc::new(MemoryBudget::new(self.setup.limits.memory)));
         offload(move || work(SandboxFiles::new(setup)?)).await?
+    }
+}
+
+fn path_rules(setup: &SessionSetup) -> PathRules {
+    // A file added to Python's library or the helpers could stand in for one of their modules.
+    let library = Path::new(SITE_PACKAGES).parent();
+    let sealed = library.into_iter().chain([Path::new(additions::HELPERS)]);
+    PathRules {
+        strict: setup.strict_paths,
+        sealed: sealed.map(Path::to_owned).collect(),
+        tripwires: setup.tripwires.clone(),
+        host_paths: setup.host_paths.clone(),
     }
 }
 
