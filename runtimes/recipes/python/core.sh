@@ -2,7 +2,7 @@
 # The busiest files of CPython, compiled for link-time inlining: a call costs far more in WebAssembly than natively.
 # sources: cpython
 # needs: toolchain musl python-objects
-# files: python/core recipes/python/hot-files
+# files: python/core recipes/python/hot-files recipes/python/exact-types.sed
 # shellcheck disable=SC2154 # The builder sets DEP_*.
 
 source=$WORK/cpython
@@ -17,9 +17,8 @@ echo '#define Py_TRACE_REFS' >>"$WORK/headers.h"
 # machines uses the whole count, to the same effect.
 cp -R "$DEP_python_objects/include" "$WORK"
 sed -i.orig '/^static inline Py_ALWAYS_INLINE void Py_INCREF/,/^}/s/^#elif SIZEOF_VOID_P > 4/#elif 0/' "$WORK/include/object.h"
-# The collector calls this function as one that returns an int, which WebAssembly checks.
-sed -i.orig -e '/^static void$/{N;s/void\(\nmethodcaller_clear\)/int\1/;}' "$source/Modules/_operator.c"
-sed -i.orig '/^methodcaller_clear/,/^}/s/^}/return 0; }/' "$source/Modules/_operator.c"
+sed -i.orig -f "$RUNTIMES/recipes/python/exact-types.sed" "$source"/Modules/{_operator,itertoolsmodule}.c \
+    "$source"/Objects/{func,memory,typevar}object.c
 
 arguments_for() {
     local file=$1 ours=$RUNTIMES/python/core/${1##*/}

@@ -55,6 +55,35 @@ async fn ctypes_calls_its_helpers_with_their_own_types() {
 }
 
 #[tokio::test]
+async fn variadic_numbers_are_read_at_the_width_that_they_were_passed() {
+    let code = "
+        import itertools, types, warnings
+        warnings.simplefilter('ignore')
+        spent = itertools.islice('a', 1)
+        list(spent)
+        print(spent.__reduce__()[1][1], spent.__reduce__()[2])
+        def plain(): pass
+        closed = (lambda x: lambda: x)(1).__code__
+        for fault in (
+            lambda: setattr(plain, '__code__', closed),
+            lambda: types.FunctionType(closed, {}, closure=()),
+            lambda: memoryview(b'ab')[0, 0],
+        ):
+            try:
+                fault()
+            except (TypeError, ValueError) as error:
+                print(error)
+    ";
+    let expected = "
+        0 0
+        plain() requires a code object with 0 free vars, not 1
+        <lambda> requires closure of length 1, not 0
+        cannot index 1-dimension view with 2-element tuple
+    ";
+    python_prints(code, expected).await;
+}
+
+#[tokio::test]
 async fn the_tools_take_sizes_past_32_bits() {
     let code = "
         shuf -i 5000000000-5000000000
