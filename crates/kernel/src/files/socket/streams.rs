@@ -98,7 +98,10 @@ impl Socket {
     pub fn accept(&self, services: &Services) -> Result<Self, Errno> {
         let mut state = self.state.lock();
         let connection = match &mut state.role {
-            Role::Listening(callers) => callers.pop_front().ok_or(Errno::AGAIN)?,
+            Role::Listening(callers) => {
+                callers.shrink_to(callers.len().next_power_of_two() * 2);
+                callers.pop_front().ok_or(Errno::AGAIN)?
+            }
             _ if self.is_datagram() => return Err(Errno::OPNOTSUPP),
             _ => return Err(Errno::INVAL),
         };
