@@ -9,8 +9,8 @@ use fumehood_types::{Limits, OutputSink};
 use fumehood_workspace::Copies;
 
 use crate::{
-    Call, Channel, CopyError, Effect, Image, LiveProcess, Memory, MemoryBudget, PathRules, Pid,
-    Reply, Script, StartError, Status, Tid, Volumes,
+    Call, Channel, CopyError, Effect, Errno, Image, LiveProcess, Memory, MemoryBudget, PathRules,
+    Pid, Reply, Script, StartError, Status, Tid, Volumes,
     abi::signal,
     calls::{self, Caller, Stop},
     descriptors::{Copier, Descriptors},

@@ -65,7 +65,9 @@ impl SandboxFiles {
         let (mut caller, path) = (self.caller(), path.as_os_str().as_bytes());
         let (tree, view) = (caller.tree, caller.view());
         check_regular(&tree.resolve(&view, AT_FDCWD, path, true, Intent::Look)?)?;
-        let file = tree.open(&view, AT_FDCWD, path, OpenFlags::empty(), 0)?.file;
+        let file = tree
+            .open(&view, AT_FDCWD, path, OpenFlags::empty(), 0)?
+            .file;
         let size = file.stat()?.size;
         let length = range.end.min(size).saturating_sub(range.start);
         let (mut bytes, mut done) = (vec![0; length.try_into().map_err(io::Error::other)?], 0);

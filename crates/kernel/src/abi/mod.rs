@@ -1,7 +1,10 @@
 //! The constants and structures that guests and the kernel share, with no logic. They are those of Linux's generic
 //! 64-bit interface, which RISC-V uses, and a few of our own from `runtimes/shim/include/fumehood.h`.
 
-#![allow(missing_docs, reason = "the names are Linux's, and its manual describes them")]
+#![allow(
+    missing_docs,
+    reason = "the names are Linux's, and its manual describes them"
+)]
 
 macro_rules! constants {
     ($kind:ty: $($name:ident = $value:expr),* $(,)?) => { $(pub const $name: $kind = $value;)* };

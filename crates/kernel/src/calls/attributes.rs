@@ -17,7 +17,11 @@ fn status_of(caller: &Caller, node: Node) -> Result<FileStatus, Errno> {
     let stat = node.existing()?;
     let (device, inode) = caller.tree.shown_id(stat.id);
     let user = if stat.owned { USER } else { 0 };
-    let blocks = if stat.kind() == mode::LINK { 0 } else { stat.size.div_ceil(BLOCK_SIZE) };
+    let blocks = if stat.kind() == mode::LINK {
+        0
+    } else {
+        stat.size.div_ceil(BLOCK_SIZE)
+    };
     Ok(FileStatus {
         device,
         inode,
@@ -35,7 +39,13 @@ fn status_of(caller: &Caller, node: Node) -> Result<FileStatus, Errno> {
     })
 }
 
-pub fn stat(caller: &mut Caller, at: Fd, path: Address, into: Pointer<FileStatus>, flags: AtFlags) -> Result<(), Errno> {
+pub fn stat(
+    caller: &mut Caller,
+    at: Fd,
+    path: Address,
+    into: Pointer<FileStatus>,
+    flags: AtFlags,
+) -> Result<(), Errno> {
     let status = status_of(caller, caller.find(at, path, flags)?)?;
     caller.memory.write(into, status)
 }
@@ -106,7 +116,13 @@ pub fn access(caller: &mut Caller, at: Fd, path: Address, wanted: u32) -> Result
     access_with(caller, at, path, wanted, AtFlags::empty())
 }
 
-pub fn access_with(caller: &mut Caller, at: Fd, path: Address, wanted: u32, flags: AtFlags) -> Result<(), Errno> {
+pub fn access_with(
+    caller: &mut Caller,
+    at: Fd,
+    path: Address,
+    wanted: u32,
+    flags: AtFlags,
+) -> Result<(), Errno> {
     let stat = caller.find(at, path, flags)?.existing()?;
     match wanted {
         8.. => Err(Errno::INVAL),
@@ -115,11 +131,22 @@ pub fn access_with(caller: &mut Caller, at: Fd, path: Address, wanted: u32, flag
     }
 }
 
-pub fn change_mode(caller: &mut Caller, at: Fd, path: Address, permissions: u32) -> Result<(), Errno> {
+pub fn change_mode(
+    caller: &mut Caller,
+    at: Fd,
+    path: Address,
+    permissions: u32,
+) -> Result<(), Errno> {
     change_mode_with(caller, at, path, permissions, AtFlags::empty())
 }
 
-pub fn change_mode_with(caller: &mut Caller, at: Fd, path: Address, permissions: u32, flags: AtFlags) -> Result<(), Errno> {
+pub fn change_mode_with(
+    caller: &mut Caller,
+    at: Fd,
+    path: Address,
+    permissions: u32,
+    flags: AtFlags,
+) -> Result<(), Errno> {
     (caller.tree).set_permissions(&caller.find(at, path, flags)?, permissions)
 }
 
@@ -134,11 +161,23 @@ fn keep_owner(node: Node, ids: [u32; 2]) -> Result<(), Errno> {
     changes_nothing.then_some(()).ok_or(Errno::PERM)
 }
 
-pub fn change_owner(caller: &mut Caller, at: Fd, path: Address, user: u32, group: u32, flags: AtFlags) -> Result<(), Errno> {
+pub fn change_owner(
+    caller: &mut Caller,
+    at: Fd,
+    path: Address,
+    user: u32,
+    group: u32,
+    flags: AtFlags,
+) -> Result<(), Errno> {
     keep_owner(caller.find(at, path, flags)?, [user, group])
 }
 
-pub fn change_owner_of_open(caller: &mut Caller, fd: Fd, user: u32, group: u32) -> Result<(), Errno> {
+pub fn change_owner_of_open(
+    caller: &mut Caller,
+    fd: Fd,
+    user: u32,
+    group: u32,
+) -> Result<(), Errno> {
     keep_owner(caller.find_open(fd)?, [user, group])
 }
 
@@ -169,10 +208,17 @@ pub fn change_times(
         last_access: host_time(accessed)?,
         last_modification: host_time(modified)?,
     };
-    let node = if path.is_null() { caller.find_open(at)? } else { caller.find(at, path, flags)? };
+    let node = if path.is_null() {
+        caller.find_open(at)?
+    } else {
+        caller.find(at, path, flags)?
+    };
     caller.tree.set_times(&node, &times)
 }
 
 pub fn set_umask(caller: &mut Caller, mask: u32) -> Result<u32, Errno> {
-    Ok(std::mem::replace(&mut caller.process_mut()?.umask, mask & 0o777))
+    Ok(std::mem::replace(
+        &mut caller.process_mut()?.umask,
+        mask & 0o777,
+    ))
 }

@@ -89,7 +89,13 @@ impl<'a> Caller<'a> {
         (self.descriptors).install(process, Box::new(file), flags, Vec::new())
     }
 
-    pub fn open(&mut self, at: Fd, path: &[u8], flags: OpenFlags, permissions: u32) -> Result<Fd, Errno> {
+    pub fn open(
+        &mut self,
+        at: Fd,
+        path: &[u8],
+        flags: OpenFlags,
+        permissions: u32,
+    ) -> Result<Fd, Errno> {
         let opened = self.tree.open(&self.view(), at, path, flags, permissions)?;
         let process = self.processes.get(self.pid)?;
         (self.descriptors).install(process, opened.file, opened.flags, opened.path)

@@ -52,7 +52,9 @@ fn wait_for<T>(
         if !options.contains(WaitOptions::NOWAIT) {
             caller.processes.collect(&event)?;
         }
-        caller.memory.write_optional(usage, usage_record(caller, event.cpu))?;
+        caller
+            .memory
+            .write_optional(usage, usage_record(caller, event.cpu))?;
     }
     Ok(result)
 }
@@ -83,7 +85,9 @@ pub fn wait_for_event(
             status: event.status.into(),
             ..SigInfo::default()
         });
-        caller.memory.write_optional(info, record.unwrap_or_default())
+        caller
+            .memory
+            .write_optional(info, record.unwrap_or_default())
     })
 }
 
@@ -103,16 +107,25 @@ pub fn wait(
     if options.contains(WaitOptions::NOWAIT) {
         Err(Errno::INVAL)?;
     }
-    wait_for(caller, which, options | WaitOptions::EXITED, usage, |caller, event| {
-        let Some(event) = event else { return Ok(0) };
-        let word = match (event.code, u32::from(event.status)) {
-            (CLD_EXITED, code) => code << 8,
-            (CLD_KILLED, signal) => signal,
-            (CLD_STOPPED, signal) => signal << 8 | 0x7f,
-            _ => 0xffff,
-        };
-        caller.memory.write_optional(status, word).map(|()| event.pid)
-    })
+    wait_for(
+        caller,
+        which,
+        options | WaitOptions::EXITED,
+        usage,
+        |caller, event| {
+            let Some(event) = event else { return Ok(0) };
+            let word = match (event.code, u32::from(event.status)) {
+                (CLD_EXITED, code) => code << 8,
+                (CLD_KILLED, signal) => signal,
+                (CLD_STOPPED, signal) => signal << 8 | 0x7f,
+                _ => 0xffff,
+            };
+            caller
+                .memory
+                .write_optional(status, word)
+                .map(|()| event.pid)
+        },
+    )
 }
 
 /// Where a call takes a process, 0 stands for the caller.

@@ -24,8 +24,13 @@ pub fn duplicate(caller: &mut Caller, fd: Fd) -> Result<Fd, Errno> {
 }
 
 pub fn duplicate_onto(caller: &mut Caller, fd: Fd, new: Fd, flags: OpenFlags) -> Result<Fd, Errno> {
-    let (process, closes) = (caller.processes.get(caller.pid)?, flags.contains(OpenFlags::CLOEXEC));
-    caller.descriptors.duplicate_onto(process, fd, new, closes)?;
+    let (process, closes) = (
+        caller.processes.get(caller.pid)?,
+        flags.contains(OpenFlags::CLOEXEC),
+    );
+    caller
+        .descriptors
+        .duplicate_onto(process, fd, new, closes)?;
     Ok(new)
 }
 
@@ -55,7 +60,12 @@ pub fn control(caller: &mut Caller, fd: Fd, command: u32, argument: u64) -> Resu
     Ok(0)
 }
 
-pub fn control_device(caller: &mut Caller, fd: Fd, request: u32, argument: Address) -> Result<u64, Errno> {
+pub fn control_device(
+    caller: &mut Caller,
+    fd: Fd,
+    request: u32,
+    argument: Address,
+) -> Result<u64, Errno> {
     let (open, number) = (caller.file(fd)?, argument.cast::<u32>());
     match request {
         FIONREAD => {

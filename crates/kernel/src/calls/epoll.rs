@@ -33,14 +33,26 @@ pub fn make(caller: &mut Caller, flags: OpenFlags) -> Result<Fd, Errno> {
     caller.install(Epoll::new(caller.services), flags | OpenFlags::RDWR)
 }
 
-pub fn control(caller: &mut Caller, set: Fd, operation: u32, fd: Fd, event: Pointer<EpollEvent>) -> Result<(), Errno> {
+pub fn control(
+    caller: &mut Caller,
+    set: Fd,
+    operation: u32,
+    fd: Fd,
+    event: Pointer<EpollEvent>,
+) -> Result<(), Errno> {
     let (set, open) = (caller.file(set)?, caller.file(fd)?);
     if !open.file.is_stream() {
         return Err(Errno::PERM);
     }
     let epoll = set.kind::<Epoll>().ok_or(Errno::INVAL)?;
     match operation {
-        EPOLL_CTL_ADD => epoll.add(caller.descriptors, set.id, fd, &open, caller.memory.read(event)?),
+        EPOLL_CTL_ADD => epoll.add(
+            caller.descriptors,
+            set.id,
+            fd,
+            &open,
+            caller.memory.read(event)?,
+        ),
         EPOLL_CTL_MOD => epoll.change(fd, &open, caller.memory.read(event)?),
         EPOLL_CTL_DEL => epoll.remove(fd, &open),
         _ => Err(Errno::INVAL),
@@ -49,12 +61,25 @@ pub fn control(caller: &mut Caller, set: Fd, operation: u32, fd: Fd, event: Poin
     Ok(())
 }
 
-pub fn wait(caller: &mut Caller, set: Fd, list: Pointer<EpollEvent>, most: i32, milliseconds: i32, mask: Pointer<u64>) -> Result<usize, Stop> {
+pub fn wait(
+    caller: &mut Caller,
+    set: Fd,
+    list: Pointer<EpollEvent>,
+    most: i32,
+    milliseconds: i32,
+    mask: Pointer<u64>,
+) -> Result<usize, Stop> {
     let set = caller.file(set)?;
     let epoll = set.kind::<Epoll>().ok_or(Errno::INVAL)?;
-    let most = usize::try_from(most).ok().filter(|&it| it > 0).ok_or(Errno::INVAL)?.min(MAX_EVENTS);
+    let most = usize::try_from(most)
+        .ok()
+        .filter(|&it| it > 0)
+        .ok_or(Errno::INVAL)?
+        .min(MAX_EVENTS);
     // An event that has been taken must not be lost to a bad pointer.
-    caller.memory.bytes(list.cast(), most * size_of::<EpollEvent>())?;
+    caller
+        .memory
+        .bytes(list.cast(), most * size_of::<EpollEvent>())?;
     let until = caller.deadline(milliseconds.try_into().ok().map(Duration::from_millis))?;
     caller.with_mask(mask, |caller| {
         let events = epoll.take_events(most);

@@ -26,7 +26,11 @@ const STRING_OVERHEAD: usize = 32;
 type Strings = Vec<Vec<u8>>;
 
 /// Gives a process of the host's its standard streams and its program.
-pub fn start(caller: &mut Caller, command: Strings, environment: Strings) -> Result<(), StartError> {
+pub fn start(
+    caller: &mut Caller,
+    command: Strings,
+    environment: Strings,
+) -> Result<(), StartError> {
     let input = caller.open(AT_FDCWD, b"/dev/null", OpenFlags::empty(), 0);
     input.map_err(StartError::Descriptors)?;
     for stream in [Stream::Stdout, Stream::Stderr] {
@@ -41,7 +45,12 @@ pub fn start(caller: &mut Caller, command: Strings, environment: Strings) -> Res
 }
 
 /// A child that borrowed its thread returns from this, as its parent.
-pub fn execute(caller: &mut Caller, path: Address, arguments: Pointer<u64>, environment: Pointer<u64>) -> Result<(), Stop> {
+pub fn execute(
+    caller: &mut Caller,
+    path: Address,
+    arguments: Pointer<u64>,
+    environment: Pointer<u64>,
+) -> Result<(), Stop> {
     let mut room = MAX_STRINGS;
     let path = caller.memory.path(path)?;
     let arguments = read_strings(&caller.memory, arguments, &mut room)?;
@@ -88,15 +97,25 @@ fn load(
 }
 
 /// Follows `#!` lines to a program and the file that names it, putting each interpreter before the arguments.
-fn find_program(caller: &Caller, mut path: Vec<u8>, arguments: &mut Strings) -> Result<(usize, Vec<u8>), Errno> {
+fn find_program(
+    caller: &Caller,
+    mut path: Vec<u8>,
+    arguments: &mut Strings,
+) -> Result<(usize, Vec<u8>), Errno> {
     for _ in 0..MAX_INTERPRETERS {
         let node = (caller.tree).resolve(&caller.view(), AT_FDCWD, &path, true, Intent::Look)?;
         let stat = node.existing()?;
         if stat.kind() != mode::FILE || !stat.allows(mode::EXECUTE) {
             return Err(Errno::ACCES);
         }
-        let header = caller.tree.file_system(&node.path).head(&node.path, MAX_HEADER)?;
-        let line = header.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        let header = caller
+            .tree
+            .file_system(&node.path)
+            .head(&node.path, MAX_HEADER)?;
+        let line = header
+            .split(|&byte| byte == b'\n')
+            .next()
+            .unwrap_or_default();
         if let Some(name) = line.strip_prefix(PROGRAM_MAGIC) {
             let index = caller.programs.iter().position(|it| it.as_bytes() == name);
             return Ok((index.ok_or(Errno::NOEXEC)?, node.path));
@@ -122,7 +141,12 @@ fn interpreter_of(line: &[u8]) -> Option<(&[u8], Option<&[u8]>)> {
 }
 
 /// Returns the size of the strings. Once they have fitted, the host lets go of them.
-pub fn start_strings(caller: &mut Caller, buffer: Address, size: usize, counts: Pointer<[u64; 2]>) -> Result<usize, Errno> {
+pub fn start_strings(
+    caller: &mut Caller,
+    buffer: Address,
+    size: usize,
+    counts: Pointer<[u64; 2]>,
+) -> Result<usize, Errno> {
     let Some(strings) = caller.process()?.start_strings.clone() else {
         return caller.memory.write(counts, [0; 2]).map(|()| 0);
     };

@@ -41,7 +41,9 @@ fn described(caller: &Caller, open: &OpenFile, record: Flock) -> Result<Lock, Er
         SEEK_END => stat.size,
         _ => return Err(Errno::INVAL),
     };
-    let start = origin.checked_add_signed(record.start).ok_or(Errno::INVAL)?;
+    let start = origin
+        .checked_add_signed(record.start)
+        .ok_or(Errno::INVAL)?;
     let other = match record.length {
         0 => Lock::WHOLE_FILE.end,
         length => start.checked_add_signed(length).ok_or(Errno::INVAL)?,
@@ -60,7 +62,12 @@ fn described(caller: &Caller, open: &OpenFile, record: Flock) -> Result<Lock, Er
     })
 }
 
-pub fn lock_range(caller: &mut Caller, open: &OpenFile, record: Pointer<Flock>, waits: bool) -> Result<(), Stop> {
+pub fn lock_range(
+    caller: &mut Caller,
+    open: &OpenFile,
+    record: Pointer<Flock>,
+    waits: bool,
+) -> Result<(), Stop> {
     let wanted = described(caller, open, caller.memory.read(record)?)?;
     match wanted.kind {
         LockKind::Shared if !open.reads() => Err(Errno::BADF.into()),
@@ -69,7 +76,11 @@ pub fn lock_range(caller: &mut Caller, open: &OpenFile, record: Pointer<Flock>, 
     }
 }
 
-pub fn test_range(caller: &mut Caller, open: &OpenFile, record: Pointer<Flock>) -> Result<(), Errno> {
+pub fn test_range(
+    caller: &mut Caller,
+    open: &OpenFile,
+    record: Pointer<Flock>,
+) -> Result<(), Errno> {
     let asked = caller.memory.read(record)?;
     let wanted = described(caller, open, asked)?;
     let answer = match caller.descriptors.locks.blocking(&wanted) {
@@ -79,7 +90,11 @@ pub fn test_range(caller: &mut Caller, open: &OpenFile, record: Pointer<Flock>) 
             kind,
             ..
         }) => Flock {
-            kind: if *kind == LockKind::Shared { F_RDLCK } else { F_WRLCK },
+            kind: if *kind == LockKind::Shared {
+                F_RDLCK
+            } else {
+                F_WRLCK
+            },
             start: range.start.cast_signed(),
             length: match range.end {
                 u64::MAX => 0,

@@ -26,7 +26,10 @@ struct Received {
 
 impl From<u64> for Received {
     fn from(count: u64) -> Self {
-        Self { count, ..Self::default() }
+        Self {
+            count,
+            ..Self::default()
+        }
     }
 }
 
@@ -41,7 +44,14 @@ fn manner(flags: MessageFlags) -> Result<Manner, Errno> {
     })
 }
 
-fn send_buffers(caller: &mut Caller, fd: Fd, buffers: &Buffers, flags: MessageFlags, to: Address, to_length: u32) -> Result<u64, Stop> {
+fn send_buffers(
+    caller: &mut Caller,
+    fd: Fd,
+    buffers: &Buffers,
+    flags: MessageFlags,
+    to: Address,
+    to_length: u32,
+) -> Result<u64, Stop> {
     let open = caller.file(fd)?;
     let (socket, manner) = (socket(&open)?, manner(flags)?);
     if to.is_null() || to_length == 0 {
@@ -49,7 +59,10 @@ fn send_buffers(caller: &mut Caller, fd: Fd, buffers: &Buffers, flags: MessageFl
     }
     let to = read_destination(caller, socket, to, to_length)?;
     if to.name.is_outside() {
-        Err(reached_for_network(caller.services, format_args!("send to {}", to.name)))?;
+        Err(reached_for_network(
+            caller.services,
+            format_args!("send to {}", to.name),
+        ))?;
     }
     if !socket.is_datagram() {
         return write_buffers(caller, fd, buffers, manner);
@@ -63,15 +76,31 @@ fn send_buffers(caller: &mut Caller, fd: Fd, buffers: &Buffers, flags: MessageFl
     Ok(bytes.len() as u64)
 }
 
-fn receive_datagram(caller: &mut Caller, open: &OpenFile, buffers: &Buffers, flags: MessageFlags) -> Result<Received, Errno> {
+fn receive_datagram(
+    caller: &mut Caller,
+    open: &OpenFile,
+    buffers: &Buffers,
+    flags: MessageFlags,
+) -> Result<Received, Errno> {
     let socket = socket(open)?;
     let datagram = socket.receive(flags.contains(MessageFlags::PEEK))?;
     caller.services.wake();
-    let (whole, kept) = (datagram.bytes.len(), buffers.scatter(&mut caller.memory, &datagram.bytes)?);
+    let (whole, kept) = (
+        datagram.bytes.len(),
+        buffers.scatter(&mut caller.memory, &datagram.bytes)?,
+    );
     let is_named = datagram.sender != Family::Local.unnamed();
     Ok(Received {
-        count: if flags.contains(MessageFlags::TRUNC) { whole } else { kept } as u64,
-        sender: if is_named { socket.family.encode(&datagram.sender) } else { Vec::new() },
+        count: if flags.contains(MessageFlags::TRUNC) {
+            whole
+        } else {
+            kept
+        } as u64,
+        sender: if is_named {
+            socket.family.encode(&datagram.sender)
+        } else {
+            Vec::new()
+        },
         is_cut: kept < whole,
     })
 }
@@ -101,7 +130,12 @@ fn read_all(caller: &mut Caller, fd: Fd, buffers: &Buffers, manner: Manner) -> R
     }
 }
 
-fn receive_buffers(caller: &mut Caller, fd: Fd, buffers: &Buffers, flags: MessageFlags) -> Result<Received, Stop> {
+fn receive_buffers(
+    caller: &mut Caller,
+    fd: Fd,
+    buffers: &Buffers,
+    flags: MessageFlags,
+) -> Result<Received, Stop> {
     let (open, manner) = (caller.file(fd)?, manner(flags)?);
     let received = if socket(&open)?.is_datagram() {
         receive_datagram(caller, &open, buffers, flags)
@@ -113,40 +147,100 @@ fn receive_buffers(caller: &mut Caller, fd: Fd, buffers: &Buffers, flags: Messag
         return read_buffers(caller, fd, buffers, manner).map(Received::from);
     };
     match received {
-        Err(Errno::AGAIN) => manner.stalled(caller, &open, PollEvents::IN).map(Received::from),
+        Err(Errno::AGAIN) => manner
+            .stalled(caller, &open, PollEvents::IN)
+            .map(Received::from),
         received => Ok(received?),
     }
 }
 
-pub fn send(caller: &mut Caller, fd: Fd, buffer: Address, length: usize, flags: MessageFlags, to: Address, to_length: u32) -> Result<u64, Stop> {
-    send_buffers(caller, fd, &Buffers::one(buffer, length), flags, to, to_length)
+pub fn send(
+    caller: &mut Caller,
+    fd: Fd,
+    buffer: Address,
+    length: usize,
+    flags: MessageFlags,
+    to: Address,
+    to_length: u32,
+) -> Result<u64, Stop> {
+    send_buffers(
+        caller,
+        fd,
+        &Buffers::one(buffer, length),
+        flags,
+        to,
+        to_length,
+    )
 }
 
-pub fn receive(caller: &mut Caller, fd: Fd, buffer: Address, length: usize, flags: MessageFlags, from: Address, from_length: Pointer<u32>) -> Result<u64, Stop> {
+pub fn receive(
+    caller: &mut Caller,
+    fd: Fd,
+    buffer: Address,
+    length: usize,
+    flags: MessageFlags,
+    from: Address,
+    from_length: Pointer<u32>,
+) -> Result<u64, Stop> {
     let received = receive_buffers(caller, fd, &Buffers::one(buffer, length), flags)?;
     put_sized(caller, from, from_length, &received.sender)?;
     Ok(received.count)
 }
 
-pub fn send_message(caller: &mut Caller, fd: Fd, header: Pointer<MessageHeader>, flags: MessageFlags) -> Result<u64, Stop> {
+pub fn send_message(
+    caller: &mut Caller,
+    fd: Fd,
+    header: Pointer<MessageHeader>,
+    flags: MessageFlags,
+) -> Result<u64, Stop> {
     let header = caller.memory.read(header)?;
-    let buffers = Buffers::list(&caller.memory, Pointer::new(header.buffers), header.buffer_count)?;
+    let buffers = Buffers::list(
+        &caller.memory,
+        Pointer::new(header.buffers),
+        header.buffer_count,
+    )?;
     if header.control_length != 0 {
         Err(Errno::OPNOTSUPP)?;
     }
-    send_buffers(caller, fd, &buffers, flags, Address::new(header.name), header.name_length)
+    send_buffers(
+        caller,
+        fd,
+        &buffers,
+        flags,
+        Address::new(header.name),
+        header.name_length,
+    )
 }
 
-pub fn receive_message(caller: &mut Caller, fd: Fd, at: Pointer<MessageHeader>, flags: MessageFlags) -> Result<u64, Stop> {
+pub fn receive_message(
+    caller: &mut Caller,
+    fd: Fd,
+    at: Pointer<MessageHeader>,
+    flags: MessageFlags,
+) -> Result<u64, Stop> {
     let mut header = caller.memory.read(at)?;
-    let buffers = Buffers::list(&caller.memory, Pointer::new(header.buffers), header.buffer_count)?;
-    let Received { count, sender, is_cut } = receive_buffers(caller, fd, &buffers, flags)?;
+    let buffers = Buffers::list(
+        &caller.memory,
+        Pointer::new(header.buffers),
+        header.buffer_count,
+    )?;
+    let Received {
+        count,
+        sender,
+        is_cut,
+    } = receive_buffers(caller, fd, &buffers, flags)?;
     if header.name != 0 {
         let room = sender.len().min(header.name_length as usize);
-        caller.memory.put(Address::new(header.name), &sender[..room])?;
+        caller
+            .memory
+            .put(Address::new(header.name), &sender[..room])?;
     }
     (header.name_length, header.control_length) = (sender.len() as u32, 0);
-    header.flags = if is_cut { MessageFlags::TRUNC.bits() } else { 0 };
+    header.flags = if is_cut {
+        MessageFlags::TRUNC.bits()
+    } else {
+        0
+    };
     caller.memory.write(at, header)?;
     Ok(count)
 }

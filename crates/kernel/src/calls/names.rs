@@ -14,7 +14,10 @@ use crate::{
 const TURN_RETRY: Duration = Duration::from_millis(1);
 
 /// Makes a call that can put a link somewhere, once it is this session's turn.
-fn placing_links(caller: &mut Caller, call: impl FnOnce(&mut Caller) -> Result<(), Errno>) -> Result<(), Stop> {
+fn placing_links(
+    caller: &mut Caller,
+    call: impl FnOnce(&mut Caller) -> Result<(), Errno>,
+) -> Result<(), Stop> {
     let turn = caller.tree.volumes().map(|it| it.take_link_turn());
     let _turn = turn.transpose().map_err(|errno| match errno {
         Errno::AGAIN => Stop::Wait(Some(Instant::now() + TURN_RETRY)),
@@ -23,7 +26,11 @@ fn placing_links(caller: &mut Caller, call: impl FnOnce(&mut Caller) -> Result<(
     Ok(call(caller)?)
 }
 
-pub fn current_directory(caller: &mut Caller, buffer: Address, size: usize) -> Result<usize, Errno> {
+pub fn current_directory(
+    caller: &mut Caller,
+    buffer: Address,
+    size: usize,
+) -> Result<usize, Errno> {
     let path = [&caller.process()?.directory[..], b"\0"].concat();
     match path.len() {
         1 => Err(Errno::NOENT),
@@ -52,7 +59,12 @@ pub fn change_to_open_directory(caller: &mut Caller, fd: Fd) -> Result<(), Errno
     enter(caller, caller.find_open(fd)?)
 }
 
-pub fn make_directory(caller: &mut Caller, at: Fd, path: Address, permissions: u32) -> Result<(), Errno> {
+pub fn make_directory(
+    caller: &mut Caller,
+    at: Fd,
+    path: Address,
+    permissions: u32,
+) -> Result<(), Errno> {
     (caller.tree).make_directory(&caller.view(), at, &caller.memory.path(path)?, permissions)
 }
 
@@ -62,10 +74,18 @@ pub fn make_node(caller: &mut Caller, at: Fd, path: Address, mode: u32) -> Resul
 
 pub fn make_link(caller: &mut Caller, target: Address, at: Fd, path: Address) -> Result<(), Stop> {
     let (target, path) = (caller.memory.path(target)?, caller.memory.path(path)?);
-    placing_links(caller, |it| it.tree.make_link(&it.view(), at, &path, &target))
+    placing_links(caller, |it| {
+        it.tree.make_link(&it.view(), at, &path, &target)
+    })
 }
 
-pub fn read_link(caller: &mut Caller, at: Fd, path: Address, buffer: Address, size: u32) -> Result<usize, Errno> {
+pub fn read_link(
+    caller: &mut Caller,
+    at: Fd,
+    path: Address,
+    buffer: Address,
+    size: u32,
+) -> Result<usize, Errno> {
     let node = caller.find(at, path, AtFlags::SYMLINK_NOFOLLOW)?;
     let mut target = caller.tree.link_text(&caller.view(), &node)?;
     target.truncate(size as usize);
@@ -81,7 +101,10 @@ pub fn make_hard_link(
     flags: AtFlags,
 ) -> Result<(), Stop> {
     let mut lookup = AtFlags::empty();
-    lookup.set(AtFlags::SYMLINK_NOFOLLOW, !flags.contains(AtFlags::SYMLINK_FOLLOW));
+    lookup.set(
+        AtFlags::SYMLINK_NOFOLLOW,
+        !flags.contains(AtFlags::SYMLINK_FOLLOW),
+    );
     placing_links(caller, |caller| {
         let (source, new) = (caller.find(old_at, old, lookup)?, caller.memory.path(new)?);
         caller.tree.hard_link(&caller.view(), &source, new_at, &new)
@@ -95,7 +118,10 @@ fn entry(caller: &Caller, at: Fd, path: Address, intent: Intent) -> Result<Node,
 /// Tells whatever has `node` open, or works in it, that its name is gone.
 fn name_removed(caller: &mut Caller, node: &Node) {
     repoint(caller.processes, caller.descriptors, &node.path, None);
-    if let Some(fifo) = node.stat.filter(|it| it.kind() == mode::FIFO && it.links == 1) {
+    if let Some(fifo) = node
+        .stat
+        .filter(|it| it.kind() == mode::FIFO && it.links == 1)
+    {
         detach_fifo(caller.descriptors, caller.services, fifo.id);
     }
 }
@@ -107,11 +133,22 @@ pub fn remove(caller: &mut Caller, at: Fd, path: Address, flags: AtFlags) -> Res
     Ok(())
 }
 
-pub fn rename(caller: &mut Caller, old_at: Fd, old: Address, new_at: Fd, new: Address, flags: u32) -> Result<(), Stop> {
+pub fn rename(
+    caller: &mut Caller,
+    old_at: Fd,
+    old: Address,
+    new_at: Fd,
+    new: Address,
+    flags: u32,
+) -> Result<(), Stop> {
     placing_links(caller, |caller| {
         let from = entry(caller, old_at, old, Intent::Look)?;
         let stat = from.existing()?;
-        let intent = if stat.is_directory() { Intent::MakeDirectory } else { Intent::Create };
+        let intent = if stat.is_directory() {
+            Intent::MakeDirectory
+        } else {
+            Intent::Create
+        };
         let to = entry(caller, new_at, new, intent)?;
         match to.stat {
             _ if flags & !RENAME_NOREPLACE != 0 => return Err(Errno::INVAL),
@@ -122,7 +159,12 @@ pub fn rename(caller: &mut Caller, old_at: Fd, old: Address, new_at: Fd, new: Ad
         if to.stat.is_some() {
             name_removed(caller, &to);
         }
-        repoint(caller.processes, caller.descriptors, &from.path, Some(&to.path));
+        repoint(
+            caller.processes,
+            caller.descriptors,
+            &from.path,
+            Some(&to.path),
+        );
         Ok(())
     })
 }

@@ -15,7 +15,13 @@ const MAX_LISTED_BYTES: u32 = 32 << 10;
 
 /// A FIFO's `open` waits until the other end is opened too. Meanwhile the call's progress holds the descriptor, plus
 /// one, and above that how many peers the FIFO had had.
-pub fn open(caller: &mut Caller, at: Fd, path: Address, flags: OpenFlags, permissions: u32) -> Result<Fd, Stop> {
+pub fn open(
+    caller: &mut Caller,
+    at: Fd,
+    path: Address,
+    flags: OpenFlags,
+    permissions: u32,
+) -> Result<Fd, Stop> {
     let progress = *caller.progress()?;
     let (fd, seen) = match (progress as Fd).checked_sub(1) {
         Some(fd) => (fd, Some((progress >> 32) as u32)),
@@ -45,7 +51,11 @@ fn fifo_peers(caller: &Caller, fd: Fd) -> Option<Peers> {
     ends.peers().filter(|_| may_wait)
 }
 
-pub fn make_pipe(caller: &mut Caller, fds: Pointer<[Fd; 2]>, flags: OpenFlags) -> Result<(), Errno> {
+pub fn make_pipe(
+    caller: &mut Caller,
+    fds: Pointer<[Fd; 2]>,
+    flags: OpenFlags,
+) -> Result<(), Errno> {
     caller.memory.read(fds)?;
     caller.check_room(2)?;
     let pipe = Pipe::new(caller.services)?;
@@ -91,10 +101,18 @@ pub fn truncate_open(caller: &mut Caller, fd: Fd, size: u64) -> Result<(), Errno
     open.file.resize(size)
 }
 
-pub fn allocate(caller: &mut Caller, fd: Fd, mode: u32, offset: u64, length: u64) -> Result<(), Errno> {
+pub fn allocate(
+    caller: &mut Caller,
+    fd: Fd,
+    mode: u32,
+    offset: u64,
+    length: u64,
+) -> Result<(), Errno> {
     if mode != 0 {
         return Err(Errno::OPNOTSUPP);
     }
-    let size = offset.saturating_add(length).max(caller.file(fd)?.file.end());
+    let size = offset
+        .saturating_add(length)
+        .max(caller.file(fd)?.file.end());
     truncate_open(caller, fd, size)
 }

@@ -71,7 +71,10 @@ pub fn select(
     caller.with_mask(Pointer::new(mask), |caller| {
         let (mut ready, mut results) = (0, Vec::new());
         for (at, wanted) in sets.into_iter().filter(|(at, _)| !at.is_null()) {
-            let mut set = caller.memory.bytes(at, count.div_ceil(8) as usize)?.to_vec();
+            let mut set = caller
+                .memory
+                .bytes(at, count.div_ceil(8) as usize)?
+                .to_vec();
             for fd in 0..count {
                 let (byte, bit) = (&mut set[fd as usize / 8], 1 << (fd % 8));
                 match (*byte & bit != 0).then(|| readiness(caller, fd)) {

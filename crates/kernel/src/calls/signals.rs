@@ -17,7 +17,12 @@ pub fn take(caller: &mut Caller, into: Pointer<Delivery>) -> Result<u32, Errno> 
     }
 }
 
-pub fn set_action(caller: &mut Caller, signal: u32, new: Pointer<SigAction>, old: Pointer<SigAction>) -> Result<(), Errno> {
+pub fn set_action(
+    caller: &mut Caller,
+    signal: u32,
+    new: Pointer<SigAction>,
+    old: Pointer<SigAction>,
+) -> Result<(), Errno> {
     let signal = valid_signal(signal)?;
     let before = caller.process()?.signals.action(signal);
     if let Some(action) = caller.memory.read_optional(new)? {
@@ -26,7 +31,12 @@ pub fn set_action(caller: &mut Caller, signal: u32, new: Pointer<SigAction>, old
     caller.memory.write_optional(old, before)
 }
 
-pub fn set_mask(caller: &mut Caller, how: u32, new: Pointer<u64>, old: Pointer<u64>) -> Result<(), Errno> {
+pub fn set_mask(
+    caller: &mut Caller,
+    how: u32,
+    new: Pointer<u64>,
+    old: Pointer<u64>,
+) -> Result<(), Errno> {
     let before = caller.processes.mask(caller.tid)?;
     if let Some(set) = caller.memory.read_optional(new)? {
         let mask = match how {
@@ -48,7 +58,12 @@ pub fn suspend(caller: &mut Caller, mask: Pointer<u64>) -> Result<(), Stop> {
     caller.with_mask(mask, |caller| Err(caller.wait(None, Errno::INTR)))
 }
 
-pub fn wait(caller: &mut Caller, set: Pointer<u64>, info: Pointer<SigInfo>, timeout: Pointer<Timespec>) -> Result<u32, Stop> {
+pub fn wait(
+    caller: &mut Caller,
+    set: Pointer<u64>,
+    info: Pointer<SigInfo>,
+    timeout: Pointer<Timespec>,
+) -> Result<u32, Stop> {
     let set = caller.memory.read(set)?;
     if let Some((signal, pid)) = caller.process_mut()?.signals.take_one_of(set) {
         let record = SigInfo {
@@ -66,7 +81,11 @@ pub fn wait(caller: &mut Caller, set: Pointer<u64>, info: Pointer<SigInfo>, time
     }
 }
 
-pub fn alternate_stack(caller: &mut Caller, _: Pointer<SignalStack>, old: Pointer<SignalStack>) -> Result<(), Errno> {
+pub fn alternate_stack(
+    caller: &mut Caller,
+    _: Pointer<SignalStack>,
+    old: Pointer<SignalStack>,
+) -> Result<(), Errno> {
     let none = SignalStack {
         flags: SS_DISABLE,
         ..SignalStack::default()

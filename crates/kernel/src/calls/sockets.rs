@@ -35,21 +35,37 @@ fn place_of(caller: &Caller, name: Name) -> Result<Place, Errno> {
     let Some(path) = name.path() else {
         return Ok(name.into());
     };
-    let intent = if OPTIONAL_SERVICES.contains(&path) { Intent::Look } else { Intent::Open };
-    let node = caller.tree.resolve(&caller.view(), AT_FDCWD, path, true, intent)?;
+    let intent = if OPTIONAL_SERVICES.contains(&path) {
+        Intent::Look
+    } else {
+        Intent::Open
+    };
+    let node = caller
+        .tree
+        .resolve(&caller.view(), AT_FDCWD, path, true, intent)?;
     node.existing()?;
     // The work directory has two names.
     let file = Some(in_work_directory(&node.path).unwrap_or(&node.path).to_vec());
     Ok(Place { name, file })
 }
 
-pub(super) fn read_destination(caller: &mut Caller, socket: &Socket, at: Address, length: u32) -> Result<Place, Errno> {
+pub(super) fn read_destination(
+    caller: &mut Caller,
+    socket: &Socket,
+    at: Address,
+    length: u32,
+) -> Result<Place, Errno> {
     let name = read_name(caller, socket.family, at, length)?;
     place_of(caller, name.into_destination())
 }
 
 /// Fills a buffer whose size is at `length`, and stores the value's size there.
-pub(super) fn put_sized(caller: &mut Caller, buffer: Address, length: Pointer<u32>, value: &[u8]) -> Result<(), Errno> {
+pub(super) fn put_sized(
+    caller: &mut Caller,
+    buffer: Address,
+    length: Pointer<u32>,
+    value: &[u8],
+) -> Result<(), Errno> {
     if !buffer.is_null() {
         let room = caller.memory.read(length)? as usize;
         caller.memory.put(buffer, &value[..room.min(value.len())])?;
@@ -61,21 +77,35 @@ pub(super) fn put_sized(caller: &mut Caller, buffer: Address, length: Pointer<u3
 fn open_flags(flags: u32) -> Result<OpenFlags, Errno> {
     let flags = OpenFlags::from_bits_retain(flags);
     let is_known = (OpenFlags::NONBLOCK | OpenFlags::CLOEXEC).contains(flags);
-    is_known.then_some(flags | OpenFlags::RDWR).ok_or(Errno::INVAL)
+    is_known
+        .then_some(flags | OpenFlags::RDWR)
+        .ok_or(Errno::INVAL)
 }
 
 pub fn resolve(caller: &mut Caller, name: Address) -> Result<(), Errno> {
     let name = quoted(&caller.memory.path(name)?);
-    Err(reached_for_network(caller.services, format_args!("look up the host {name}")))
+    Err(reached_for_network(
+        caller.services,
+        format_args!("look up the host {name}"),
+    ))
 }
 
 pub fn make(caller: &mut Caller, family: u32, kind: u32, protocol: u32) -> Result<Fd, Errno> {
-    let (family, flags) = (Family::from_number(family)?, open_flags(kind & !SOCK_TYPE_MASK)?);
+    let (family, flags) = (
+        Family::from_number(family)?,
+        open_flags(kind & !SOCK_TYPE_MASK)?,
+    );
     let socket = Socket::new(caller.services, family, kind & SOCK_TYPE_MASK, protocol)?;
     caller.install(socket, flags)
 }
 
-pub fn make_pair(caller: &mut Caller, family: u32, kind: u32, protocol: u32, fds: Pointer<[Fd; 2]>) -> Result<(), Errno> {
+pub fn make_pair(
+    caller: &mut Caller,
+    family: u32,
+    kind: u32,
+    protocol: u32,
+    fds: Pointer<[Fd; 2]>,
+) -> Result<(), Errno> {
     if Family::from_number(family)? != Family::Local {
         return Err(Errno::OPNOTSUPP);
     }
@@ -98,7 +128,11 @@ pub fn bind(caller: &mut Caller, fd: Fd, address: Address, length: u32) -> Resul
             other => other,
         }?;
     }
-    let place = if socket.is_bound() { name.into() } else { place_of(caller, name)? };
+    let place = if socket.is_bound() {
+        name.into()
+    } else {
+        place_of(caller, name)?
+    };
     socket.bind(caller.descriptors, place)
 }
 
@@ -114,11 +148,17 @@ pub fn connect(caller: &mut Caller, fd: Fd, address: Address, length: u32) -> Re
     let socket = socket(&open)?;
     let connected = if socket.is_datagram() {
         let has_destination = caller.memory.read(address.cast::<u16>())? != AF_UNSPEC;
-        let to = has_destination.then(|| read_destination(caller, socket, address, length)).transpose()?;
+        let to = has_destination
+            .then(|| read_destination(caller, socket, address, length))
+            .transpose()?;
         socket.set_destination(&caller.context().0, to)
     } else {
         let to = read_destination(caller, socket, address, length)?;
-        socket.connect_stream(&caller.context().0, &to, !open.flags().contains(OpenFlags::NONBLOCK))
+        socket.connect_stream(
+            &caller.context().0,
+            &to,
+            !open.flags().contains(OpenFlags::NONBLOCK),
+        )
     };
     if connected == Err(Errno::AGAIN) {
         return Manner::default().stalled(caller, &open, PollEvents::OUT);
@@ -127,11 +167,22 @@ pub fn connect(caller: &mut Caller, fd: Fd, address: Address, length: u32) -> Re
     Ok(connected.map(|()| 0)?)
 }
 
-pub fn accept(caller: &mut Caller, fd: Fd, peer: Address, length: Pointer<u32>) -> Result<u64, Stop> {
+pub fn accept(
+    caller: &mut Caller,
+    fd: Fd,
+    peer: Address,
+    length: Pointer<u32>,
+) -> Result<u64, Stop> {
     accept_with(caller, fd, peer, length, 0)
 }
 
-pub fn accept_with(caller: &mut Caller, fd: Fd, peer: Address, length: Pointer<u32>, flags: u32) -> Result<u64, Stop> {
+pub fn accept_with(
+    caller: &mut Caller,
+    fd: Fd,
+    peer: Address,
+    length: Pointer<u32>,
+    flags: u32,
+) -> Result<u64, Stop> {
     let (open, flags) = (caller.file(fd)?, open_flags(flags)?);
     let listener = socket(&open)?;
     caller.check_room(1)?;
@@ -140,7 +191,12 @@ pub fn accept_with(caller: &mut Caller, fd: Fd, peer: Address, length: Pointer<u
         accepted => accepted?,
     };
     caller.services.wake();
-    put_sized(caller, peer, length, &accepted.family.encode(&accepted.peer_name()?))?;
+    put_sized(
+        caller,
+        peer,
+        length,
+        &accepted.family.encode(&accepted.peer_name()?),
+    )?;
     Ok(caller.install(accepted, flags)?.into())
 }
 
@@ -149,19 +205,46 @@ pub fn shut_down(caller: &mut Caller, fd: Fd, how: u32) -> Result<(), Errno> {
     socket(&*caller.file(fd)?)?.shut_down(how)
 }
 
-pub fn own_name(caller: &mut Caller, fd: Fd, name: Address, length: Pointer<u32>) -> Result<(), Errno> {
+pub fn own_name(
+    caller: &mut Caller,
+    fd: Fd,
+    name: Address,
+    length: Pointer<u32>,
+) -> Result<(), Errno> {
     let open = caller.file(fd)?;
     let socket = socket(&open)?;
-    put_sized(caller, name, length, &socket.family.encode(&socket.own_name()))
+    put_sized(
+        caller,
+        name,
+        length,
+        &socket.family.encode(&socket.own_name()),
+    )
 }
 
-pub fn peer_name(caller: &mut Caller, fd: Fd, name: Address, length: Pointer<u32>) -> Result<(), Errno> {
+pub fn peer_name(
+    caller: &mut Caller,
+    fd: Fd,
+    name: Address,
+    length: Pointer<u32>,
+) -> Result<(), Errno> {
     let open = caller.file(fd)?;
     let socket = socket(&open)?;
-    put_sized(caller, name, length, &socket.family.encode(&socket.peer_name()?))
+    put_sized(
+        caller,
+        name,
+        length,
+        &socket.family.encode(&socket.peer_name()?),
+    )
 }
 
-pub fn option(caller: &mut Caller, fd: Fd, level: u32, name: u32, into: Address, length: Pointer<u32>) -> Result<(), Errno> {
+pub fn option(
+    caller: &mut Caller,
+    fd: Fd,
+    level: u32,
+    name: u32,
+    into: Address,
+    length: Pointer<u32>,
+) -> Result<(), Errno> {
     let mut value = socket(&*caller.file(fd)?)?.option((level, name))?;
     if (level, name) == (SOL_SOCKET, SO_ERROR) {
         // Reading the error clears it, which changes what the socket is ready for.
@@ -171,8 +254,17 @@ pub fn option(caller: &mut Caller, fd: Fd, level: u32, name: u32, into: Address,
     put_sized(caller, into, length, &value)
 }
 
-pub fn set_option(caller: &mut Caller, fd: Fd, level: u32, name: u32, value: Address, length: u32) -> Result<(), Errno> {
+pub fn set_option(
+    caller: &mut Caller,
+    fd: Fd,
+    level: u32,
+    name: u32,
+    value: Address,
+    length: u32,
+) -> Result<(), Errno> {
     let open = caller.file(fd)?;
-    let value = caller.memory.bytes(value, length.min(MAX_OPTION_BYTES) as usize)?;
+    let value = caller
+        .memory
+        .bytes(value, length.min(MAX_OPTION_BYTES) as usize)?;
     socket(&open)?.set_option((level, name), value)
 }

@@ -54,7 +54,13 @@ pub fn usage(caller: &mut Caller, whose: i32, into: Pointer<Rusage>) -> Result<(
     caller.memory.write(into, usage_record(caller, cpu))
 }
 
-pub fn resource_limit(caller: &mut Caller, _: Pid, resource: u32, new: Pointer<Rlimit>, old: Pointer<Rlimit>) -> Result<(), Errno> {
+pub fn resource_limit(
+    caller: &mut Caller,
+    _: Pid,
+    resource: u32,
+    new: Pointer<Rlimit>,
+    old: Pointer<Rlimit>,
+) -> Result<(), Errno> {
     let new = caller.memory.read_optional(new)?;
     let before = caller.process_mut()?.change_limit(resource as usize, new)?;
     caller.memory.write_optional(old, before)
@@ -73,7 +79,12 @@ pub fn user(_: &mut Caller) -> Result<u32, Errno> {
     Ok(USER)
 }
 
-pub fn users(caller: &mut Caller, real: Pointer<u32>, effective: Pointer<u32>, saved: Pointer<u32>) -> Result<(), Errno> {
+pub fn users(
+    caller: &mut Caller,
+    real: Pointer<u32>,
+    effective: Pointer<u32>,
+    saved: Pointer<u32>,
+) -> Result<(), Errno> {
     ([real, effective, saved].into_iter()).try_for_each(|into| caller.memory.write(into, USER))
 }
 
@@ -99,6 +110,11 @@ pub fn set_two_ids(caller: &mut Caller, real: u32, effective: u32) -> Result<(),
     set_id(caller, real).and_then(|()| set_id(caller, effective))
 }
 
-pub fn set_three_ids(caller: &mut Caller, real: u32, effective: u32, saved: u32) -> Result<(), Errno> {
+pub fn set_three_ids(
+    caller: &mut Caller,
+    real: u32,
+    effective: u32,
+    saved: u32,
+) -> Result<(), Errno> {
     set_two_ids(caller, real, effective).and_then(|()| set_id(caller, saved))
 }

@@ -5,8 +5,8 @@
 use super::{
     Caller, Stop,
     argument::{Argument, Returned},
-    attributes, children, control, epoll, exec, host, locks, messages, names, open, poll, signals, sockets, system,
-    threads, time, transfer,
+    attributes, children, control, epoll, exec, host, locks, messages, names, open, poll, signals,
+    sockets, system, threads, time, transfer,
 };
 use crate::{
     Address, CHANNEL_CALLS, Call, Errno, Pid, Pointer, Tid,

@@ -34,12 +34,20 @@ pub fn exit(caller: &mut Caller, code: u32) -> Result<(), Stop> {
     }
     let word = caller.processes.end_thread(caller.tid)?;
     if caller.memory.write(word, 0).is_ok() {
-        caller.processes.wake_futex(caller.pid, word.get(), u32::MAX);
+        caller
+            .processes
+            .wake_futex(caller.pid, word.get(), u32::MAX);
     }
     Err(Stop::Gone)
 }
 
-pub fn futex(caller: &mut Caller, word: Pointer<u32>, operation: u32, value: u32, timeout: Pointer<Timespec>) -> Result<u32, Stop> {
+pub fn futex(
+    caller: &mut Caller,
+    word: Pointer<u32>,
+    operation: u32,
+    value: u32,
+    timeout: Pointer<Timespec>,
+) -> Result<u32, Stop> {
     let owner = caller.processes.memory_owner(caller.pid)?;
     match operation & FUTEX_COMMAND {
         FUTEX_WAIT => {}
@@ -48,7 +56,12 @@ pub fn futex(caller: &mut Caller, word: Pointer<u32>, operation: u32, value: u32
         FUTEX_REQUEUE => return Ok(caller.processes.wake_futex(owner, word.get(), u32::MAX)),
         _ => Err(Errno::NOSYS)?,
     }
-    if caller.processes.thread_mut(caller.tid)?.call.wait_on_futex(word.get()) {
+    if caller
+        .processes
+        .thread_mut(caller.tid)?
+        .call
+        .wait_on_futex(word.get())
+    {
         return Ok(0);
     }
     if caller.memory.read(word)? != value {
@@ -77,7 +90,12 @@ pub fn yield_turn(caller: &mut Caller) -> Result<(), Stop> {
     }
 }
 
-pub fn processors(caller: &mut Caller, _: Pid, size: u32, set: Pointer<u64>) -> Result<usize, Errno> {
+pub fn processors(
+    caller: &mut Caller,
+    _: Pid,
+    size: u32,
+    set: Pointer<u64>,
+) -> Result<usize, Errno> {
     if (size as usize) < size_of::<u64>() {
         return Err(Errno::INVAL);
     }

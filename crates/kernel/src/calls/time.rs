@@ -17,7 +17,8 @@ fn span_of(seconds: i64, nanoseconds: i64) -> Result<Duration, Errno> {
 /// A timeout, which is `None` for a null pointer.
 pub fn read_span(memory: &Memory, at: Pointer<Timespec>) -> Result<Option<Duration>, Errno> {
     let time = memory.read_optional(at)?;
-    time.map(|it| span_of(it.seconds, it.nanoseconds)).transpose()
+    time.map(|it| span_of(it.seconds, it.nanoseconds))
+        .transpose()
 }
 
 fn timespec(span: Duration) -> Timespec {
@@ -62,14 +63,28 @@ pub fn resolution(caller: &mut Caller, clock: i32, into: Pointer<Timespec>) -> R
     (caller.memory).write_optional(into, timespec(Duration::from_nanos(1)))
 }
 
-pub fn sleep(caller: &mut Caller, time: Pointer<Timespec>, left: Pointer<Timespec>) -> Result<(), Stop> {
+pub fn sleep(
+    caller: &mut Caller,
+    time: Pointer<Timespec>,
+    left: Pointer<Timespec>,
+) -> Result<(), Stop> {
     sleep_on(caller, CLOCK_MONOTONIC, 0, time, left)
 }
 
-pub fn sleep_on(caller: &mut Caller, clock: i32, flags: u32, time: Pointer<Timespec>, left: Pointer<Timespec>) -> Result<(), Stop> {
+pub fn sleep_on(
+    caller: &mut Caller,
+    clock: i32,
+    flags: u32,
+    time: Pointer<Timespec>,
+    left: Pointer<Timespec>,
+) -> Result<(), Stop> {
     let time = read_span(&caller.memory, time)?.ok_or(Errno::FAULT)?;
     let is_absolute = flags & TIMER_ABSTIME != 0;
-    let span = if is_absolute { time.saturating_sub(now(caller, clock)?) } else { time };
+    let span = if is_absolute {
+        time.saturating_sub(now(caller, clock)?)
+    } else {
+        time
+    };
     let until = caller.deadline(Some(span))?;
     let remaining = until.map_or(span, |it| it.saturating_duration_since(Instant::now()));
     if remaining.is_zero() {
@@ -82,7 +97,12 @@ pub fn sleep_on(caller: &mut Caller, clock: i32, flags: u32, time: Pointer<Times
     Err(stop)
 }
 
-pub fn set_timer(caller: &mut Caller, which: u32, new: Pointer<Itimerval>, old: Pointer<Itimerval>) -> Result<(), Errno> {
+pub fn set_timer(
+    caller: &mut Caller,
+    which: u32,
+    new: Pointer<Itimerval>,
+    old: Pointer<Itimerval>,
+) -> Result<(), Errno> {
     if which != ITIMER_REAL {
         return Err(Errno::INVAL);
     }
@@ -93,11 +113,16 @@ pub fn set_timer(caller: &mut Caller, which: u32, new: Pointer<Itimerval>, old: 
     });
     if let Some(Itimerval { interval, value }) = caller.memory.read_optional(new)? {
         let [interval, wait] = [interval, value].map(|it| {
-            span_of(it.seconds, it.microseconds.saturating_mul(NANOSECONDS_PER_MICROSECOND))
+            span_of(
+                it.seconds,
+                it.microseconds.saturating_mul(NANOSECONDS_PER_MICROSECOND),
+            )
         });
         caller.process_mut()?.signals.timer = Timer::new(now, wait?, interval?);
     }
-    caller.memory.write_optional(old, before.unwrap_or_default())
+    caller
+        .memory
+        .write_optional(old, before.unwrap_or_default())
 }
 
 pub fn read_timer(caller: &mut Caller, which: u32, into: Pointer<Itimerval>) -> Result<(), Errno> {

@@ -38,12 +38,18 @@ impl Buffers {
 
     /// The pieces of one turn's work, after `done` bytes.
     fn pieces(&self, mut done: u64) -> impl Iterator<Item = (Address, usize)> {
-        let mut room = self.total().saturating_sub(done).min(MAX_BYTES_PER_TURN as u64);
+        let mut room = self
+            .total()
+            .saturating_sub(done)
+            .min(MAX_BYTES_PER_TURN as u64);
         self.0.iter().filter_map(move |buffer| {
             let skipped = done.min(buffer.length);
             let taken = room.min(buffer.length - skipped);
             (done, room) = (done - skipped, room - taken);
-            (taken > 0).then_some((Address::new(buffer.base).at(skipped as usize), taken as usize))
+            (taken > 0).then_some((
+                Address::new(buffer.base).at(skipped as usize),
+                taken as usize,
+            ))
         })
     }
 
@@ -99,7 +105,12 @@ impl Manner {
     }
 
     /// The outcome of a call that found the file not ready for what it `wanted`.
-    pub fn stalled(self, caller: &mut Caller, open: &OpenFile, wanted: PollEvents) -> Result<u64, Stop> {
+    pub fn stalled(
+        self,
+        caller: &mut Caller,
+        open: &OpenFile,
+        wanted: PollEvents,
+    ) -> Result<u64, Stop> {
         if self.never_waits || open.flags().contains(OpenFlags::NONBLOCK) {
             return Err(Errno::AGAIN.into());
         }
@@ -131,7 +142,12 @@ fn so_far(done: u64, stop: Stop) -> Result<u64, Stop> {
     }
 }
 
-pub fn read_buffers(caller: &mut Caller, fd: Fd, buffers: &Buffers, manner: Manner) -> Result<u64, Stop> {
+pub fn read_buffers(
+    caller: &mut Caller,
+    fd: Fd,
+    buffers: &Buffers,
+    manner: Manner,
+) -> Result<u64, Stop> {
     let open = caller.file(fd)?;
     manner.check(&open, open.reads())?;
     if open.file.is_datagram() {
@@ -160,7 +176,12 @@ pub fn read_buffers(caller: &mut Caller, fd: Fd, buffers: &Buffers, manner: Mann
     Ok(done)
 }
 
-fn read_message(caller: &mut Caller, open: &OpenFile, buffers: &Buffers, manner: Manner) -> Result<u64, Stop> {
+fn read_message(
+    caller: &mut Caller,
+    open: &OpenFile,
+    buffers: &Buffers,
+    manner: Manner,
+) -> Result<u64, Stop> {
     let mut message = vec![0; MAX_BYTES_PER_TURN.min(buffers.total() as usize)];
     let count = match open.file.read(&mut caller.context().0, &mut message, 0) {
         Err(Errno::AGAIN) => return manner.stalled(caller, open, PollEvents::IN),
@@ -170,7 +191,12 @@ fn read_message(caller: &mut Caller, open: &OpenFile, buffers: &Buffers, manner:
     Ok(buffers.scatter(&mut caller.memory, &message[..count])? as u64)
 }
 
-pub fn write_buffers(caller: &mut Caller, fd: Fd, buffers: &Buffers, manner: Manner) -> Result<u64, Stop> {
+pub fn write_buffers(
+    caller: &mut Caller,
+    fd: Fd,
+    buffers: &Buffers,
+    manner: Manner,
+) -> Result<u64, Stop> {
     let open = caller.file(fd)?;
     manner.check(&open, open.writes())?;
     if open.file.is_datagram() {
@@ -216,11 +242,20 @@ pub fn write_buffers(caller: &mut Caller, fd: Fd, buffers: &Buffers, manner: Man
     Ok(done)
 }
 
-fn write_failed(caller: &mut Caller, open: &OpenFile, manner: Manner, errno: Errno) -> Result<u64, Stop> {
+fn write_failed(
+    caller: &mut Caller,
+    open: &OpenFile,
+    manner: Manner,
+    errno: Errno,
+) -> Result<u64, Stop> {
     if errno == Errno::PIPE && !manner.is_quiet {
         caller.processes.raise(caller.pid, signal::PIPE, caller.pid);
     }
-    if errno == Errno::AGAIN { manner.stalled(caller, open, PollEvents::OUT) } else { Err(errno.into()) }
+    if errno == Errno::AGAIN {
+        manner.stalled(caller, open, PollEvents::OUT)
+    } else {
+        Err(errno.into())
+    }
 }
 
 pub fn read(caller: &mut Caller, fd: Fd, buffer: Address, length: usize) -> Result<u64, Stop> {
@@ -231,30 +266,74 @@ pub fn write(caller: &mut Caller, fd: Fd, buffer: Address, length: usize) -> Res
     write_buffers(caller, fd, &Buffers::one(buffer, length), Manner::default())
 }
 
-pub fn read_at(caller: &mut Caller, fd: Fd, buffer: Address, length: usize, offset: u64) -> Result<u64, Stop> {
-    read_buffers(caller, fd, &Buffers::one(buffer, length), Manner::at(offset))
+pub fn read_at(
+    caller: &mut Caller,
+    fd: Fd,
+    buffer: Address,
+    length: usize,
+    offset: u64,
+) -> Result<u64, Stop> {
+    read_buffers(
+        caller,
+        fd,
+        &Buffers::one(buffer, length),
+        Manner::at(offset),
+    )
 }
 
-pub fn write_at(caller: &mut Caller, fd: Fd, buffer: Address, length: usize, offset: u64) -> Result<u64, Stop> {
-    write_buffers(caller, fd, &Buffers::one(buffer, length), Manner::at(offset))
+pub fn write_at(
+    caller: &mut Caller,
+    fd: Fd,
+    buffer: Address,
+    length: usize,
+    offset: u64,
+) -> Result<u64, Stop> {
+    write_buffers(
+        caller,
+        fd,
+        &Buffers::one(buffer, length),
+        Manner::at(offset),
+    )
 }
 
-pub fn read_many(caller: &mut Caller, fd: Fd, list: Pointer<IoVec>, count: u32) -> Result<u64, Stop> {
+pub fn read_many(
+    caller: &mut Caller,
+    fd: Fd,
+    list: Pointer<IoVec>,
+    count: u32,
+) -> Result<u64, Stop> {
     let buffers = Buffers::list(&caller.memory, list, count.into())?;
     read_buffers(caller, fd, &buffers, Manner::default())
 }
 
-pub fn write_many(caller: &mut Caller, fd: Fd, list: Pointer<IoVec>, count: u32) -> Result<u64, Stop> {
+pub fn write_many(
+    caller: &mut Caller,
+    fd: Fd,
+    list: Pointer<IoVec>,
+    count: u32,
+) -> Result<u64, Stop> {
     let buffers = Buffers::list(&caller.memory, list, count.into())?;
     write_buffers(caller, fd, &buffers, Manner::default())
 }
 
-pub fn read_many_at(caller: &mut Caller, fd: Fd, list: Pointer<IoVec>, count: u32, offset: u64) -> Result<u64, Stop> {
+pub fn read_many_at(
+    caller: &mut Caller,
+    fd: Fd,
+    list: Pointer<IoVec>,
+    count: u32,
+    offset: u64,
+) -> Result<u64, Stop> {
     let buffers = Buffers::list(&caller.memory, list, count.into())?;
     read_buffers(caller, fd, &buffers, Manner::at(offset))
 }
 
-pub fn write_many_at(caller: &mut Caller, fd: Fd, list: Pointer<IoVec>, count: u32, offset: u64) -> Result<u64, Stop> {
+pub fn write_many_at(
+    caller: &mut Caller,
+    fd: Fd,
+    list: Pointer<IoVec>,
+    count: u32,
+    offset: u64,
+) -> Result<u64, Stop> {
     let buffers = Buffers::list(&caller.memory, list, count.into())?;
     write_buffers(caller, fd, &buffers, Manner::at(offset))
 }

@@ -75,7 +75,8 @@ impl Locks {
             let remains = sides.into_iter().filter(|range| !range.is_empty());
             self.0.extend(remains.map(|range| Lock { range, ..lock }));
         }
-        self.0.extend((wanted.kind != LockKind::None).then_some(wanted));
+        self.0
+            .extend((wanted.kind != LockKind::None).then_some(wanted));
         self.0.sort_by_key(|lock| lock.owner);
         Ok(())
     }

@@ -57,7 +57,12 @@ impl Descriptors {
     }
 
     /// Takes a copy of one process's table, open files and locks from another kernel.
-    pub fn copy_from(&mut self, from: &Self, pid: Pid, copier: &mut Copier) -> Result<(), CopyError> {
+    pub fn copy_from(
+        &mut self,
+        from: &Self,
+        pid: Pid,
+        copier: &mut Copier,
+    ) -> Result<(), CopyError> {
         self.add_table(pid);
         let mut identities = Vec::new();
         for (&fd, descriptor) in from.tables.get(&pid).into_iter().flatten() {
@@ -109,7 +114,11 @@ impl Descriptors {
     }
 
     pub fn numbers(&self, pid: Pid) -> impl Iterator<Item = Fd> {
-        self.tables.get(&pid).into_iter().flat_map(Table::keys).copied()
+        self.tables
+            .get(&pid)
+            .into_iter()
+            .flat_map(Table::keys)
+            .copied()
     }
 
     pub fn open_files(&self) -> impl Iterator<Item = &Arc<OpenFile>> {

@@ -106,7 +106,9 @@ impl OpenFile {
             SEEK_CUR => self.offset().checked_add_signed(distance),
             SEEK_END => size()?.checked_add_signed(distance),
             // No file has holes.
-            SEEK_DATA | SEEK_HOLE if distance.cast_unsigned() >= size()? => return Err(Errno::NXIO),
+            SEEK_DATA | SEEK_HOLE if distance.cast_unsigned() >= size()? => {
+                return Err(Errno::NXIO);
+            }
             SEEK_DATA => Some(distance.cast_unsigned()),
             SEEK_HOLE => Some(size()?),
             _ => None,

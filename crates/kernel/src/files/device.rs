@@ -1,7 +1,11 @@
 //! The devices in `/dev`.
 
 use super::{Context, File, terminal};
-use crate::{CopyError, Errno, descriptors::Copier, tree::{Stat, View}};
+use crate::{
+    CopyError, Errno,
+    descriptors::Copier,
+    tree::{Stat, View},
+};
 
 pub const DEVICES: [&str; 7] = ["full", "null", "ptmx", "random", "tty", "urandom", "zero"];
 

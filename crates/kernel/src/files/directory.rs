@@ -63,7 +63,9 @@ impl Directory {
             let end = records.len() + length;
             if end > size {
                 position.held = Some(entry);
-                return Some(records).filter(|it| !it.is_empty()).ok_or(Errno::INVAL);
+                return Some(records)
+                    .filter(|it| !it.is_empty())
+                    .ok_or(Errno::INVAL);
             }
             position.given += 1;
             let header = DirentHeader {

@@ -49,21 +49,32 @@ struct Watch {
 
 impl Watch {
     fn new(open: &Arc<OpenFile>, wanted: EpollEvent) -> Self {
-        Self { open: Arc::downgrade(open), wanted, is_spent: false, reported: None }
+        Self {
+            open: Arc::downgrade(open),
+            wanted,
+            is_spent: false,
+            reported: None,
+        }
     }
 
     /// The file's count of changes and its events, if there is anything to report.
     fn news(&self) -> Option<(u64, PollEvents)> {
         let open = self.open.upgrade().filter(|_| !self.is_spent)?;
-        let wanted = PollEvents::from_bits_retain(self.wanted.events as u16) | PollEvents::ERR | PollEvents::HUP;
+        let wanted = PollEvents::from_bits_retain(self.wanted.events as u16)
+            | PollEvents::ERR
+            | PollEvents::HUP;
         let events = Some(events_of(&open) & wanted).filter(|it| !it.is_empty())?;
         let changes = open.file.changes();
-        let is_old = self.reported.is_some_and(|(then, told)| then == changes && told.contains(events));
+        let is_old = self
+            .reported
+            .is_some_and(|(then, told)| then == changes && told.contains(events));
         (!is_old).then_some((changes, events))
     }
 
     fn is_of_a_set(&self) -> bool {
-        self.open.upgrade().is_some_and(|it| it.kind::<Epoll>().is_some())
+        self.open
+            .upgrade()
+            .is_some_and(|it| it.kind::<Epoll>().is_some())
     }
 }
 
@@ -81,12 +92,22 @@ fn sets(descriptors: &Descriptors) -> impl Iterator<Item = &Epoll> {
 
 impl Epoll {
     pub fn new(services: &Arc<Services>) -> Self {
-        Self { inode: services.new_id(), services: services.clone(), state: Mutex::default() }
+        Self {
+            inode: services.new_id(),
+            services: services.clone(),
+            state: Mutex::default(),
+        }
     }
 
     /// Sets nest one deep, so that asking one can neither go round in a circle nor take long.
-    fn check_nesting(&self, descriptors: &Descriptors, own_id: u64, inner: &Self) -> Result<(), Errno> {
-        let is_watched = sets(descriptors).any(|it| it.state.lock().watches.keys().any(|key| key.1 == own_id));
+    fn check_nesting(
+        &self,
+        descriptors: &Descriptors,
+        own_id: u64,
+        inner: &Self,
+    ) -> Result<(), Errno> {
+        let is_watched =
+            sets(descriptors).any(|it| it.state.lock().watches.keys().any(|key| key.1 == own_id));
         let has_sets = inner.state.lock().watches.values().any(Watch::is_of_a_set);
         match () {
             () if inner.inode == self.inode => Err(Errno::INVAL),
@@ -96,7 +117,12 @@ impl Epoll {
     }
 
     fn check_room(descriptors: &Descriptors) -> Result<(), Errno> {
-        let is_full = || sets(descriptors).map(|it| it.state.lock().watches.len()).sum::<usize>() >= MAX_WATCHES;
+        let is_full = || {
+            sets(descriptors)
+                .map(|it| it.state.lock().watches.len())
+                .sum::<usize>()
+                >= MAX_WATCHES
+        };
         if is_full() {
             sets(descriptors).for_each(|it| it.state.lock().forget_closed());
         }
@@ -104,7 +130,14 @@ impl Epoll {
     }
 
     /// Watches `open`, which is the descriptor `fd`. `own_id` is that of the open file that this set is.
-    pub fn add(&self, descriptors: &Descriptors, own_id: u64, fd: Fd, open: &Arc<OpenFile>, wanted: EpollEvent) -> Result<(), Errno> {
+    pub fn add(
+        &self,
+        descriptors: &Descriptors,
+        own_id: u64,
+        fd: Fd,
+        open: &Arc<OpenFile>,
+        wanted: EpollEvent,
+    ) -> Result<(), Errno> {
         if let Some(inner) = open.kind::<Self>() {
             self.check_nesting(descriptors, own_id, inner)?;
         }
@@ -112,7 +145,10 @@ impl Epoll {
             return Err(Errno::EXIST);
         }
         Self::check_room(descriptors)?;
-        self.state.lock().watches.insert((fd, open.id), Watch::new(open, wanted));
+        self.state
+            .lock()
+            .watches
+            .insert((fd, open.id), Watch::new(open, wanted));
         Ok(())
     }
 
@@ -123,23 +159,39 @@ impl Epoll {
     }
 
     pub fn remove(&self, fd: Fd, open: &OpenFile) -> Result<(), Errno> {
-        self.state.lock().watches.remove(&(fd, open.id)).map(drop).ok_or(Errno::NOENT)
+        self.state
+            .lock()
+            .watches
+            .remove(&(fd, open.id))
+            .map(drop)
+            .ok_or(Errno::NOENT)
     }
 
     /// Up to `most` events, which then count as reported.
     pub fn take_events(&self, most: usize) -> Vec<EpollEvent> {
         let state = &mut *self.state.lock();
         state.forget_closed();
-        let in_turn = state.watches.range(state.next..).chain(state.watches.range(..state.next));
+        let in_turn = state
+            .watches
+            .range(state.next..)
+            .chain(state.watches.range(..state.next));
         let news = in_turn.filter_map(|(&key, watch)| Some((key, watch.news()?)));
         let mut events = Vec::new();
         for (key, news) in news.take(most).collect::<Vec<_>>() {
             if let Some(watch) = state.watches.get_mut(&key) {
                 watch.is_spent = watch.wanted.events & EPOLLONESHOT != 0;
                 watch.reported = Some(news).filter(|_| watch.wanted.events & EPOLLET != 0);
-                events.push(EpollEvent { events: news.1.bits().into(), padding: 0, data: watch.wanted.data });
+                events.push(EpollEvent {
+                    events: news.1.bits().into(),
+                    padding: 0,
+                    data: watch.wanted.data,
+                });
             }
-            state.next = if events.len() == most { (key.0, key.1 + 1) } else { Key::default() };
+            state.next = if events.len() == most {
+                (key.0, key.1 + 1)
+            } else {
+                Key::default()
+            };
         }
         events
     }
@@ -147,7 +199,8 @@ impl Epoll {
 
 impl State {
     fn forget_closed(&mut self) {
-        self.watches.retain(|_, watch| watch.open.strong_count() > 0);
+        self.watches
+            .retain(|_, watch| watch.open.strong_count() > 0);
     }
 }
 
@@ -164,7 +217,11 @@ impl File for Epoll {
                 state.watches.insert(key, Watch { open, ..*watch });
             }
         }
-        Ok(Box::new(Self { inode: self.inode, services: copier.services.clone(), state: Mutex::new(state) }))
+        Ok(Box::new(Self {
+            inode: self.inode,
+            services: copier.services.clone(),
+            state: Mutex::new(state),
+        }))
     }
 
     fn is_stream(&self) -> bool {
@@ -175,7 +232,10 @@ impl File for Epoll {
         let (state, epoch) = (&mut *self.state.lock(), self.services.epoch());
         if state.quiet_at != Some(epoch) {
             // Starting at the one that was found makes the next question cheap too.
-            let mut in_turn = state.watches.range(state.next..).chain(state.watches.range(..state.next));
+            let mut in_turn = state
+                .watches
+                .range(state.next..)
+                .chain(state.watches.range(..state.next));
             if let Some((&key, _)) = in_turn.find(|(_, watch)| watch.news().is_some()) {
                 state.next = key;
                 return PollEvents::IN;

@@ -3,7 +3,9 @@
 use parking_lot::Mutex;
 
 use super::{Context, File};
-use crate::{CopyError, Errno, abi::poll::PollEvents, descriptors::Copier, services::Services, tree::Stat};
+use crate::{
+    CopyError, Errno, abi::poll::PollEvents, descriptors::Copier, services::Services, tree::Stat,
+};
 
 const MOST: u64 = u64::MAX - 1;
 
@@ -23,7 +25,11 @@ struct State {
 impl EventCounter {
     pub fn new(services: &Services, count: u64, is_semaphore: bool) -> Self {
         let state = Mutex::new(State { count, changes: 0 });
-        Self { inode: services.new_id(), is_semaphore, state }
+        Self {
+            inode: services.new_id(),
+            is_semaphore,
+            state,
+        }
     }
 }
 
@@ -33,7 +39,10 @@ impl File for EventCounter {
     }
 
     fn copy(&self, _: &mut Copier) -> Result<Box<dyn File>, CopyError> {
-        Ok(Box::new(Self { state: Mutex::new(*self.state.lock()), ..*self }))
+        Ok(Box::new(Self {
+            state: Mutex::new(*self.state.lock()),
+            ..*self
+        }))
     }
 
     fn is_stream(&self) -> bool {
@@ -45,7 +54,10 @@ impl File for EventCounter {
     }
 
     fn read(&self, _: &mut Context, into: &mut [u8], _: u64) -> Result<usize, Errno> {
-        let (into, mut state) = (into.first_chunk_mut().ok_or(Errno::INVAL)?, self.state.lock());
+        let (into, mut state) = (
+            into.first_chunk_mut().ok_or(Errno::INVAL)?,
+            self.state.lock(),
+        );
         let taken = match state.count {
             0 => return Err(Errno::AGAIN),
             _ if self.is_semaphore => 1,
@@ -59,8 +71,15 @@ impl File for EventCounter {
 
     fn write(&self, _: &mut Context, bytes: &[u8], _: u64) -> Result<usize, Errno> {
         let added = bytes.first_chunk().map(|&it| u64::from_le_bytes(it));
-        let (added, mut state) = (added.filter(|&it| it <= MOST).ok_or(Errno::INVAL)?, self.state.lock());
-        state.count = state.count.checked_add(added).filter(|&it| it <= MOST).ok_or(Errno::AGAIN)?;
+        let (added, mut state) = (
+            added.filter(|&it| it <= MOST).ok_or(Errno::INVAL)?,
+            self.state.lock(),
+        );
+        state.count = state
+            .count
+            .checked_add(added)
+            .filter(|&it| it <= MOST)
+            .ok_or(Errno::AGAIN)?;
         state.changes += 1;
         Ok(size_of::<u64>())
     }

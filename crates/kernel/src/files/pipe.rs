@@ -204,7 +204,9 @@ impl Ends {
         if needs_reader && open.is_none_or(|pipe| pipe.state.lock().readers.open == 0) {
             return Err(Errno::NXIO);
         }
-        let pipe = open.cloned().map_or_else(|| Pipe::with_stat(services, stat), Ok)?;
+        let pipe = open
+            .cloned()
+            .map_or_else(|| Pipe::with_stat(services, stat), Ok)?;
         services.wake();
         Ok(Self::new(&pipe, flags))
     }

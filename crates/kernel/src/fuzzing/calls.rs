@@ -93,16 +93,36 @@ fn argument(kind: u8, byte: u8) -> u64 {
         b'b' => slot(RESULTS_AT, 2),
         b'c' => pick(&[0, 1, 2, 3, 4, 5, 6, 7, 1030, 1031, 0x541b, 0x5421]),
         b'd' => pick(&[0, 1, 3, 3, 3, 4, 4, 5, 5, 6, 7]),
-        b'f' => AtFlags::all().iter().nth(index(6)).map_or(0, |it| it.bits().into()),
+        b'f' => AtFlags::all()
+            .iter()
+            .nth(index(6))
+            .map_or(0, |it| it.bits().into()),
         b'g' => pick(&[0, 9, 10, 13, 14, 17, 18, 19, 20, 64]),
         b'i' => pick(&[0, 1, 100, 101, 102, 103, u64::MAX, 100_u64.wrapping_neg()]),
         b'l' => pick(&[0, 1, 10, 100, 4096, 5000, 70_000, 280_000]),
         b'm' => pick(&[0o755, 0o755, 0o700, 0, 0o6777, 0o010_666, 0o020_666]),
         b'n' => 20,
         b'o' => {
-            let ways = [O::empty(), O::RDWR | O::CREAT, O::WRONLY | O::CREAT, O::RDWR, O::DIRECTORY, O::PATH];
-            let more = [O::empty(), O::TRUNC, O::APPEND, O::NONBLOCK, O::CLOEXEC, O::NOFOLLOW, O::EXCL];
-            (ways[index(ways.len())] | more[index(more.len())]).bits().into()
+            let ways = [
+                O::empty(),
+                O::RDWR | O::CREAT,
+                O::WRONLY | O::CREAT,
+                O::RDWR,
+                O::DIRECTORY,
+                O::PATH,
+            ];
+            let more = [
+                O::empty(),
+                O::TRUNC,
+                O::APPEND,
+                O::NONBLOCK,
+                O::CLOEXEC,
+                O::NOFOLLOW,
+                O::EXCL,
+            ];
+            (ways[index(ways.len())] | more[index(more.len())])
+                .bits()
+                .into()
         }
         b'p' => slot(PATHS_AT, PATHS.len() + 1) + FAMILY.len() as u64,
         b'r' => slot(RECORDS_AT, RECORDS.len()),
@@ -131,7 +151,9 @@ fn memory_for(rig: &Rig) -> Vec<u8> {
     for (start, records) in [(RECORDS_AT, RECORDS), (ADDRESSES_AT, ADDRESSES)] {
         for (slot, &record) in (0..).zip(records) {
             let at = Address::new(start + slot * SLOT);
-            memory.put(at, zerocopy::IntoBytes::as_bytes(record)).unwrap();
+            memory
+                .put(at, zerocopy::IntoBytes::as_bytes(record))
+                .unwrap();
         }
     }
     bytes
@@ -139,7 +161,10 @@ fn memory_for(rig: &Rig) -> Vec<u8> {
 
 fn decode(which: u8, bytes: [u8; 6]) -> Call {
     // Any number at all, so that calls that are not listed get their share.
-    let unlisted = (u64::from(u16::from_le_bytes([bytes[4], bytes[5]])) % 460, "bwbw");
+    let unlisted = (
+        u64::from(u16::from_le_bytes([bytes[4], bytes[5]])) % 460,
+        "bwbw",
+    );
     let listed = CALLS.get(usize::from(which) % (CALLS.len() + 8));
     let (number, kinds) = listed.copied().unwrap_or(unlisted);
     let kind = |index| kinds.as_bytes().get(index).copied().unwrap_or(b'w');
@@ -169,7 +194,11 @@ fn listen(rig: &mut Rig, memory: &mut [u8]) {
 fn open_loopback_and_terminal(rig: &mut Rig, memory: &mut [u8]) {
     let path = |name| {
         let slot = PATHS.iter().position(|&it| it == name).unwrap() as u64;
-        [AT_FDCWD.into(), PATHS_AT + slot * SLOT + FAMILY.len() as u64, OpenFlags::RDWR.bits().into()]
+        [
+            AT_FDCWD.into(),
+            PATHS_AT + slot * SLOT + FAMILY.len() as u64,
+            OpenFlags::RDWR.bits().into(),
+        ]
     };
     let (address, unlock) = ([3, ADDRESSES_AT, 16], [3, TIOCSPTLCK.into(), RECORDS_AT]);
     let files: [&[(u64, [u64; 3])]; 6] = [
@@ -181,10 +210,16 @@ fn open_loopback_and_terminal(rig: &mut Rig, memory: &mut [u8]) {
         &[(EPOLL_CREATE1, [0; 3])],
     ];
     for (fd, calls) in (8..).zip(files) {
-        for &(number, [a, b, c]) in calls.iter().chain(&[(DUP3, [3, fd, 0]), (CLOSE, [3, 0, 0])]) {
+        for &(number, [a, b, c]) in calls
+            .iter()
+            .chain(&[(DUP3, [3, fd, 0]), (CLOSE, [3, 0, 0])])
+        {
             let args = [a, b, c, 0, 0, 0];
             let reply = rig.kernel.call(rig.first, memory, Call { number, args });
-            assert!(matches!(reply, Reply::Done(0..)), "call {number}: {reply:?}");
+            assert!(
+                matches!(reply, Reply::Done(0..)),
+                "call {number}: {reply:?}"
+            );
         }
     }
 }

@@ -3,7 +3,10 @@
 use std::{
     collections::BTreeMap,
     fs::{self, Permissions},
-    os::unix::{ffi::OsStrExt, fs::{MetadataExt, PermissionsExt}},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{MetadataExt, PermissionsExt},
+    },
     path::{Component, Path, PathBuf},
 };
 

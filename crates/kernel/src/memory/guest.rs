@@ -102,7 +102,11 @@ impl<'a> Memory<'a> {
     }
 
     /// Stores a value at a pointer.
-    pub fn write<T: IntoBytes + Immutable>(&mut self, at: Pointer<T>, value: T) -> Result<(), Errno> {
+    pub fn write<T: IntoBytes + Immutable>(
+        &mut self,
+        at: Pointer<T>,
+        value: T,
+    ) -> Result<(), Errno> {
         self.put(at.cast(), value.as_bytes())
     }
 
@@ -112,7 +116,11 @@ impl<'a> Memory<'a> {
         at: Pointer<T>,
         value: T,
     ) -> Result<(), Errno> {
-        if at.is_null() { Ok(()) } else { self.write(at, value) }
+        if at.is_null() {
+            Ok(())
+        } else {
+            self.write(at, value)
+        }
     }
 
     /// A C string of fewer than `limit` bytes. A longer one gives `ENAMETOOLONG`.

@@ -13,7 +13,7 @@ use std::{
 use self::threads::Thread;
 pub use self::{
     children::{ChildEvent, Children},
-    process::{LiveProcess, NewProgram, Process, StartStrings, Status},
+    process::{LiveProcess, NewProgram, Process, Status},
     signals::{Recipients, Timer, valid_signal},
 };
 use crate::{CopyError, Effect, Errno, abi::signal, services::Services};

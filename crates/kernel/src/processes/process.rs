@@ -144,7 +144,11 @@ impl Process {
             children_cpu: Duration::ZERO,
             born: Instant::now(),
             start_strings: None,
-            block: if self.origin == self.pid { block } else { self.block },
+            block: if self.origin == self.pid {
+                block
+            } else {
+                self.block
+            },
             lender: None,
             unreported: None,
             ..self.clone()

@@ -19,7 +19,9 @@ fn lowest(set: u64) -> Option<u8> {
 
 pub fn valid_signal(number: u32) -> Result<u8, Errno> {
     let number = u8::try_from(number).ok();
-    number.filter(|it| (1..=LAST).contains(it)).ok_or(Errno::INVAL)
+    number
+        .filter(|it| (1..=LAST).contains(it))
+        .ok_or(Errno::INVAL)
 }
 
 /// The processes that a signal is sent to.
@@ -137,7 +139,9 @@ impl Processes {
         match number {
             _ if to == Recipients::One(INIT) => return Err(Errno::PERM),
             _ if pids.is_empty() => return Err(Errno::SRCH),
-            Some(number) => pids.into_iter().for_each(|it| self.raise(it, number, sender)),
+            Some(number) => pids
+                .into_iter()
+                .for_each(|it| self.raise(it, number, sender)),
             None => {}
         }
         Ok(())
@@ -258,6 +262,8 @@ impl Processes {
         for pid in due {
             self.raise(pid, ALRM, 0);
         }
-        self.iter().filter_map(|it| Some(it.signals.timer?.due)).min()
+        self.iter()
+            .filter_map(|it| Some(it.signals.timer?.due))
+            .min()
     }
 }

@@ -24,7 +24,11 @@ This page is made from `crates/kernel/src/calls/table.rs`, and a test fails when
 fn page() -> String {
     let mut page = String::from(INTRODUCTION);
     for (title, rows) in SECTIONS {
-        write!(page, "\n## {title}\n\n| Call | Number | Remark |\n|---|---|---|\n").unwrap();
+        write!(
+            page,
+            "\n## {title}\n\n| Call | Number | Remark |\n|---|---|---|\n"
+        )
+        .unwrap();
         for row in *rows {
             let remark = match row.support {
                 None => String::new(),

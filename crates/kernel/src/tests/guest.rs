@@ -99,7 +99,11 @@ impl Guest {
     /// What a descriptor is ready for.
     pub fn events(&mut self, fd: u64) -> PollEvents {
         let wanted = (PollEvents::IN | PollEvents::OUT | PollEvents::RDHUP).bits();
-        let entry = self.put(&PollFd { fd: fd as i32, wanted, happened: 0 });
+        let entry = self.put(&PollFd {
+            fd: fd as i32,
+            wanted,
+            happened: 0,
+        });
         let no_time = self.room(size_of::<Timespec>());
         self.call(PPOLL, &[entry, 1, no_time]).unwrap();
         PollEvents::from_bits_retain(self.get::<PollFd>(entry).happened)
@@ -108,8 +112,16 @@ impl Guest {
     /// The same process in a copy of the kernel. It must have no file on disk open.
     pub fn forked(&self) -> Self {
         let mut rig = Rig::new();
-        rig.kernel = (self.rig.kernel.copy(self.tid, rig.setup(), &Copies::default())).unwrap();
-        Self { rig, memory: self.memory.clone(), tid: self.tid }
+        rig.kernel = (self
+            .rig
+            .kernel
+            .copy(self.tid, rig.setup(), &Copies::default()))
+        .unwrap();
+        Self {
+            rig,
+            memory: self.memory.clone(),
+            tid: self.tid,
+        }
     }
 
     pub fn write_file(&mut self, path: &str, text: &str) -> Result<(), Errno> {

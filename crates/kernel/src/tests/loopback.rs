@@ -34,14 +34,17 @@ fn guest_with_memory(memory: u64) -> Guest {
 
 impl Guest {
     fn address(&mut self, address: &str) -> [u64; 2] {
-        let name = address.parse().map_or(Name::Local(address.into()), Name::Internet);
+        let name = address
+            .parse()
+            .map_or(Name::Local(address.into()), Name::Internet);
         let bytes = family_of(address).encode(&name);
         [self.put(bytes.as_slice()), bytes.len() as u64]
     }
 
     /// A socket of the family that `address` is in.
     fn socket(&mut self, kind: u32, address: &str) -> u64 {
-        self.call(SOCKET, &[family_of(address) as u64, kind.into()]).unwrap()
+        self.call(SOCKET, &[family_of(address) as u64, kind.into()])
+            .unwrap()
     }
 
     fn call_with_address(&mut self, number: u64, fd: u64, address: &str) -> Result<u64, Errno> {
@@ -68,8 +71,13 @@ impl Guest {
     /// The caller's and the server's side of a new TCP connection, which never wait.
     pub fn connection(&mut self) -> [u64; 2] {
         let (listener, client) = (self.listener(HERE), self.socket(TCP | NONBLOCK, HERE));
-        assert_eq!(self.call_with_address(CONNECT, client, HERE), Err(Errno::INPROGRESS));
-        let server = self.call(ACCEPT4, &[listener, 0, 0, NONBLOCK.into()]).unwrap();
+        assert_eq!(
+            self.call_with_address(CONNECT, client, HERE),
+            Err(Errno::INPROGRESS)
+        );
+        let server = self
+            .call(ACCEPT4, &[listener, 0, 0, NONBLOCK.into()])
+            .unwrap();
         self.close(listener);
         [client, server]
     }
@@ -92,7 +100,8 @@ impl Guest {
 
     fn turn_on(&mut self, fd: u64, level: u32, name: u32) {
         let on = self.put(&1_u32);
-        self.call(SETSOCKOPT, &[fd, level.into(), name.into(), on, 4]).unwrap();
+        self.call(SETSOCKOPT, &[fd, level.into(), name.into(), on, 4])
+            .unwrap();
     }
 
     fn memory_used(&self) -> u64 {
@@ -103,23 +112,44 @@ impl Guest {
 #[test]
 fn a_listener_is_reached_by_the_addresses_that_it_covers() {
     for (bound, reached, refused) in [
-        ("127.0.0.1:80", &["127.0.0.1:80", "0.0.0.0:80", "[::ffff:127.0.0.1]:80"][..], &["127.0.0.2:80", "[::1]:80"][..]),
-        ("0.0.0.0:80", &["127.0.0.1:80", "127.9.9.9:80"], &["[::1]:80", "127.0.0.1:81"]),
+        (
+            "127.0.0.1:80",
+            &["127.0.0.1:80", "0.0.0.0:80", "[::ffff:127.0.0.1]:80"][..],
+            &["127.0.0.2:80", "[::1]:80"][..],
+        ),
+        (
+            "0.0.0.0:80",
+            &["127.0.0.1:80", "127.9.9.9:80"],
+            &["[::1]:80", "127.0.0.1:81"],
+        ),
         ("[::1]:80", &["[::1]:80", "[::]:80"], &["127.0.0.1:80"]),
         ("[::]:80", &["[::1]:80", "127.0.0.1:80"], &["[::1]:0"]),
     ] {
         let mut guest = Guest::new(Rig::new());
         let listener = guest.listener(bound);
         for address in reached {
-            let (client, server) = (guest.connected(TCP, address).unwrap(), guest.call(ACCEPT, &[listener]).unwrap());
-            assert_eq!(guest.name(GETSOCKNAME, client), guest.name(GETPEERNAME, server));
-            assert_eq!(guest.name(GETPEERNAME, client), guest.name(GETSOCKNAME, server));
+            let (client, server) = (
+                guest.connected(TCP, address).unwrap(),
+                guest.call(ACCEPT, &[listener]).unwrap(),
+            );
+            assert_eq!(
+                guest.name(GETSOCKNAME, client),
+                guest.name(GETPEERNAME, server)
+            );
+            assert_eq!(
+                guest.name(GETPEERNAME, client),
+                guest.name(GETSOCKNAME, server)
+            );
             assert!(guest.name(GETSOCKNAME, client).ip().is_loopback());
             guest.write(client, address).unwrap();
             assert_eq!(guest.read(server).unwrap(), *address);
         }
         for address in refused {
-            assert_eq!(guest.connected(TCP, address), Err(Errno::CONNREFUSED), "{address}");
+            assert_eq!(
+                guest.connected(TCP, address),
+                Err(Errno::CONNREFUSED),
+                "{address}"
+            );
         }
         assert!(guest.report().violations.is_empty());
         guest.rig.check();
@@ -137,7 +167,9 @@ fn a_port_has_one_holder_until_that_is_closed() {
     guest.bound(TCP, "127.0.0.2:8000").unwrap();
     let only_ipv6 = guest.socket(TCP, "[::]:8000");
     guest.turn_on(only_ipv6, IPPROTO_IPV6, IPV6_V6ONLY);
-    guest.call_with_address(BIND, only_ipv6, "[::]:8000").unwrap();
+    guest
+        .call_with_address(BIND, only_ipv6, "[::]:8000")
+        .unwrap();
     guest.close(listener);
     assert_eq!(guest.connected(TCP, HERE), Err(Errno::CONNREFUSED));
 
@@ -146,7 +178,10 @@ fn a_port_has_one_holder_until_that_is_closed() {
         guest.turn_on(fd, SOL_SOCKET, SO_REUSEADDR);
         guest.call_with_address(BIND, fd, HERE).unwrap()
     });
-    assert_eq!([first, second].map(|fd| guest.call(LISTEN, &[fd])), [Ok(0), Err(Errno::ADDRINUSE)]);
+    assert_eq!(
+        [first, second].map(|fd| guest.call(LISTEN, &[fd])),
+        [Ok(0), Err(Errno::ADDRINUSE)]
+    );
     let [first, second] = [(); 2].map(|()| {
         let fd = guest.bound(TCP, "127.0.0.1:0").unwrap();
         guest.name(GETSOCKNAME, fd).port()
@@ -162,7 +197,9 @@ fn g8_g9_a_destination_beyond_the_loopback_is_a_violation() {
     for address in BEYOND {
         let host = address.parse::<SocketAddr>().unwrap().ip().to_canonical();
         let sentence = |verb| {
-            [format!("The block tried to {verb} {host} port 80, but the sandbox has no network beyond its own loopback.")]
+            [format!(
+                "The block tried to {verb} {host} port 80, but the sandbox has no network beyond its own loopback."
+            )]
         };
         for kind in [TCP, TCP | NONBLOCK] {
             assert_eq!(guest.connected(kind, address), Err(Errno::NETUNREACH));
@@ -197,20 +234,35 @@ fn a_connection_ends_as_on_linux() {
     let [client, server] = guest.connection();
     guest.write(client, "last").unwrap();
     guest.call(SHUTDOWN, &[client, SHUT_WR.into()]).unwrap();
-    assert_eq!(guest.events(server), PollEvents::IN | PollEvents::OUT | PollEvents::RDHUP);
-    assert_eq!([guest.read(server), guest.read(server)], [Ok("last".into()), Ok(String::new())]);
+    assert_eq!(
+        guest.events(server),
+        PollEvents::IN | PollEvents::OUT | PollEvents::RDHUP
+    );
+    assert_eq!(
+        [guest.read(server), guest.read(server)],
+        [Ok("last".into()), Ok(String::new())]
+    );
     guest.write(server, "answer").unwrap();
-    assert_eq!([guest.read(client), guest.read(client)], [Ok("answer".into()), Err(Errno::AGAIN)]);
+    assert_eq!(
+        [guest.read(client), guest.read(client)],
+        [Ok("answer".into()), Err(Errno::AGAIN)]
+    );
 
     guest.close(client);
     let (byte, quietly) = (guest.put("x"), MessageFlags::NOSIGNAL.bits().into());
-    assert_eq!([(); 2].map(|()| guest.call(SENDTO, &[server, byte, 1, quietly])), [Ok(1), Err(Errno::PIPE)]);
+    assert_eq!(
+        [(); 2].map(|()| guest.call(SENDTO, &[server, byte, 1, quietly])),
+        [Ok(1), Err(Errno::PIPE)]
+    );
     guest.close(server);
 
     let [client, server] = guest.connection();
     guest.write(client, "never read").unwrap();
     guest.close(server);
-    assert_eq!([guest.read(client), guest.read(client)], [Err(Errno::CONNRESET), Ok(String::new())]);
+    assert_eq!(
+        [guest.read(client), guest.read(client)],
+        [Err(Errno::CONNRESET), Ok(String::new())]
+    );
 }
 
 #[test]
@@ -228,7 +280,10 @@ fn waiting_calls_are_woken_and_a_closed_listener_resets_its_callers() {
 
 #[test]
 fn g10_what_waits_in_a_connection_is_bounded_and_charged() {
-    for (memory, held, errno) in [(64 << 20, 4 << 20, Errno::AGAIN), (1 << 20, 512 << 10, Errno::NOMEM)] {
+    for (memory, held, errno) in [
+        (64 << 20, 4 << 20, Errno::AGAIN),
+        (1 << 20, 512 << 10, Errno::NOMEM),
+    ] {
         let mut guest = guest_with_memory(memory);
         let ([client, server], buffer) = (guest.connection(), guest.room(64 << 10));
         let (idle, mut sent) = (guest.memory_used(), 0);
@@ -238,7 +293,10 @@ fn g10_what_waits_in_a_connection_is_bounded_and_charged() {
                 Err(errno) => break errno,
             }
         };
-        assert_eq!((sent, refusal, guest.memory_used() - idle), (held, errno, held));
+        assert_eq!(
+            (sent, refusal, guest.memory_used() - idle),
+            (held, errno, held)
+        );
         while let Ok(count) = guest.call(READ, &[server, buffer, 64 << 10]) {
             sent -= count;
         }
@@ -257,14 +315,20 @@ fn g10_callers_that_nobody_accepts_are_bounded_and_charged() {
     }
     assert_eq!(guest.memory_used() - idle, (SOMAXCONN as u64) << 10);
     let (client, [at, length]) = (guest.socket(TCP, HERE), guest.address(HERE));
-    assert_eq!(guest.attempt(CONNECT, &[client, at, length]), Reply::Wait(None));
+    assert_eq!(
+        guest.attempt(CONNECT, &[client, at, length]),
+        Reply::Wait(None)
+    );
     guest.rig.check();
 }
 
 #[test]
 fn g10_udp_drops_what_its_receiver_has_no_room_for() {
     let mut guest = guest_with_memory(64 << 20);
-    let (receiver, sender) = (guest.bound(UDP | NONBLOCK, HERE).unwrap(), guest.connected(UDP, HERE).unwrap());
+    let (receiver, sender) = (
+        guest.bound(UDP | NONBLOCK, HERE).unwrap(),
+        guest.connected(UDP, HERE).unwrap(),
+    );
     let idle = guest.memory_used();
     for _ in 0..5000 {
         assert_eq!(guest.write(sender, ""), Ok(0));
@@ -272,7 +336,10 @@ fn g10_udp_drops_what_its_receiver_has_no_room_for() {
     assert_eq!(guest.memory_used() - idle, 1 << 20);
     let received = std::iter::from_fn(|| guest.call(READ, &[receiver, 0, 0]).ok()).count();
     assert_eq!((received, guest.memory_used()), (4096, idle));
-    assert_eq!(guest.write(sender, &"x".repeat(65_508)), Err(Errno::MSGSIZE));
+    assert_eq!(
+        guest.write(sender, &"x".repeat(65_508)),
+        Err(Errno::MSGSIZE)
+    );
 }
 
 #[test]
@@ -304,7 +371,10 @@ fn a_forked_session_has_its_own_copy_of_each_socket() {
     for guest in [&mut copy, &mut guest] {
         assert_eq!(guest.events(listener), PollEvents::empty());
         guest.connected(TCP, "[::1]:1").unwrap();
-        assert_eq!([guest.read(server), guest.read(server)], [Ok("stream".into()), Err(Errno::AGAIN)]);
+        assert_eq!(
+            [guest.read(server), guest.read(server)],
+            [Ok("stream".into()), Err(Errno::AGAIN)]
+        );
         assert_eq!(guest.read(receiver).unwrap(), "datagram");
     }
     copy.rig.check();

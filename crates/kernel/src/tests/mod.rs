@@ -42,7 +42,8 @@ fn g9_g10_no_sequence_of_calls_panics_leaks_or_reaches_the_canary() {
     result.unwrap();
     // Calls that only ever failed would prove little.
     for number in [
-        LINKAT, RENAMEAT2, UNLINKAT, PWRITE64, GETDENTS64, EXECVE, WAITID, ACCEPT4, FLOCK, SENDTO, RECVFROM, EPOLL_CTL,
+        LINKAT, RENAMEAT2, UNLINKAT, PWRITE64, GETDENTS64, EXECVE, WAITID, ACCEPT4, FLOCK, SENDTO,
+        RECVFROM, EPOLL_CTL,
     ] {
         assert!(
             succeeded.borrow().contains(&number),

@@ -150,10 +150,20 @@ fn take(step: &Step, guest: &mut Guest, model: &mut Model) {
         Step::Unlink(name) => (guest.unlink(name), model.unlink(name)),
         Step::Look(path) => {
             let caller = guest.rig.kernel.caller(guest.tid, guest.tid, &mut []);
-            let node = (caller.tree).resolve(&caller.view(), AT_FDCWD, path.as_bytes(), true, Intent::Look);
+            let node = (caller.tree).resolve(
+                &caller.view(),
+                AT_FDCWD,
+                path.as_bytes(),
+                true,
+                Intent::Look,
+            );
             let real = node.ok().map(|node| String::from_utf8(node.path).unwrap());
             let expected = model.find(path, true);
-            return assert_eq!(real, expected.map(|it| format!("/{}", it.join("/"))), "{step:?}");
+            return assert_eq!(
+                real,
+                expected.map(|it| format!("/{}", it.join("/"))),
+                "{step:?}"
+            );
         }
     };
     assert_eq!(real.ok(), expected, "{step:?}");

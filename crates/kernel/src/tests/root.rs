@@ -20,7 +20,14 @@ fn guest() -> Guest {
 fn the_whole_root_can_be_written_and_lasts_from_block_to_block() {
     let mut guest = guest();
     guest.make_directory("/app").unwrap();
-    let paths = ["/app/a", "/a", "/opt/a", "/var/log/a", "/usr/local/bin/a", "/etc/a"];
+    let paths = [
+        "/app/a",
+        "/a",
+        "/opt/a",
+        "/var/log/a",
+        "/usr/local/bin/a",
+        "/etc/a",
+    ];
     for path in paths {
         assert_eq!(guest.read_file(path), Err(Errno::NOENT));
         guest.write_file(path, path).unwrap();
@@ -33,7 +40,10 @@ fn the_whole_root_can_be_written_and_lasts_from_block_to_block() {
         assert_eq!(guest.read_file(path).unwrap(), path);
     }
     assert_eq!(guest.list("/etc").unwrap(), ["a", "passwd"]);
-    assert_eq!(guest.list("/usr/local").unwrap(), ["bin", "etc", "lib", "share", "src"]);
+    assert_eq!(
+        guest.list("/usr/local").unwrap(),
+        ["bin", "etc", "lib", "share", "src"]
+    );
     guest.rig.check();
 }
 
@@ -61,13 +71,18 @@ fn g7_nothing_of_the_image_can_be_changed_hidden_or_shadowed() {
         guest.rename("/etc/passwd", "/etc/old"),
         guest.rename("/etc/mine", "/etc/passwd"),
         guest.rename("/etc", "/elsewhere"),
-        guest.call(UNLINKAT, &[CWD, opt, AtFlags::REMOVEDIR.bits().into()]).map(drop),
+        guest
+            .call(UNLINKAT, &[CWD, opt, AtFlags::REMOVEDIR.bits().into()])
+            .map(drop),
         guest.make_directory("/usr/lib/python/os"),
         guest.write_file("/dev/mine", ""),
     ] {
         assert_eq!(refused, Err(Errno::ACCES));
     }
-    assert_eq!(guest.read_file("/etc/passwd").unwrap(), "user:x:1000:1000\n");
+    assert_eq!(
+        guest.read_file("/etc/passwd").unwrap(),
+        "user:x:1000:1000\n"
+    );
 }
 
 #[test]
@@ -87,7 +102,10 @@ fn mnt_data_is_the_work_directory() {
     guest.write_file("/mnt/data/a", "one").unwrap();
     guest.rename("/workspace/a", "/mnt/data/b").unwrap();
     assert_eq!(guest.read_file("b").unwrap(), "one");
-    assert_eq!(fs::read(guest.rig.root.path().join("work/b")).unwrap(), b"one");
+    assert_eq!(
+        fs::read(guest.rig.root.path().join("work/b")).unwrap(),
+        b"one"
+    );
     assert_eq!(guest.report().files, ["b"]);
 }
 
@@ -109,7 +127,9 @@ fn the_list_of_changed_files_is_marked_only_if_it_is_cut() {
         assert_eq!(report.files[0], if keeps_all { "d/0" } else { "e/1" });
     }
     let odd = guest.put(b"caf\xe9");
-    guest.call(OPENAT, &[CWD, odd, CREATE.bits().into(), 0o644]).unwrap();
+    guest
+        .call(OPENAT, &[CWD, odd, CREATE.bits().into(), 0o644])
+        .unwrap();
     assert_eq!(guest.report().files, [r"caf\xe9"]);
 }
 
@@ -126,7 +146,10 @@ fn the_host_reads_and_writes_any_path_as_a_block_would() {
     assert_eq!(too_much.unwrap_err().kind(), ErrorKind::QuotaExceeded);
     let part = files.read(Path::new("/current/site/a"), 2..100).unwrap();
     assert_eq!((part.size, part.bytes), (6, b"cond".into()));
-    assert_eq!(files.read(Path::new("/etc/passwd"), 0..4).unwrap().bytes, b"user");
+    assert_eq!(
+        files.read(Path::new("/etc/passwd"), 0..4).unwrap().bytes,
+        b"user"
+    );
 
     let in_image = files.write(Path::new("/etc/passwd"), b"");
     assert_eq!(in_image.unwrap_err().kind(), ErrorKind::PermissionDenied);

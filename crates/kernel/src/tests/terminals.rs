@@ -15,7 +15,8 @@ impl Guest {
     fn terminal(&mut self) -> [u64; 2] {
         let (master, zero) = (self.open("/dev/ptmx", AT_ONCE).unwrap(), self.put(&0_u32));
         assert_eq!(self.open("/dev/pts/0", AT_ONCE), Err(Errno::IO));
-        self.call(IOCTL, &[master, TIOCSPTLCK.into(), zero]).unwrap();
+        self.call(IOCTL, &[master, TIOCSPTLCK.into(), zero])
+            .unwrap();
         [master, self.open("/dev/pts/0", AT_ONCE).unwrap()]
     }
 
@@ -65,18 +66,28 @@ fn raw_mode_passes_bytes_as_they_are() {
     guest.call(IOCTL, &[slave, TCSETS.into(), raw]).unwrap();
     guest.write(master, "\x03\x7f\r").unwrap();
     guest.write(slave, "\n").unwrap();
-    assert_eq!([guest.reads(slave), guest.reads(master)], [["typed\x03\x7f\r"], ["typed\n"]]);
+    assert_eq!(
+        [guest.reads(slave), guest.reads(master)],
+        [["typed\x03\x7f\r"], ["typed\n"]]
+    );
 }
 
 #[test]
 fn keys_and_hanging_up_signal_only_the_terminals_session() {
-    for (keys, number) in [("\x03", signal::INT), ("\x1c", signal::QUIT), ("", signal::HUP)] {
+    for (keys, number) in [
+        ("\x03", signal::INT),
+        ("\x1c", signal::QUIT),
+        ("", signal::HUP),
+    ] {
         let mut guest = Guest::new(Rig::new());
         let ends @ [master, _] = guest.terminal();
         let leader = guest.leader(ends);
         guest.write(master, keys).unwrap();
         guest.close(master);
-        assert_eq!(guest.rig.kernel.status(leader), Some(Status::Signalled(number)));
+        assert_eq!(
+            guest.rig.kernel.status(leader),
+            Some(Status::Signalled(number))
+        );
         assert_eq!(guest.rig.kernel.status(guest.tid), None);
         guest.rig.check();
     }
@@ -106,10 +117,16 @@ fn each_end_learns_that_the_other_has_gone() {
     guest.write(slave, "last\n").unwrap();
     guest.close(slave);
     assert!(guest.events(master).contains(PollEvents::HUP));
-    assert_eq!([guest.read(master), guest.read(master)], [Ok("last\r\n".into()), Err(Errno::IO)]);
+    assert_eq!(
+        [guest.read(master), guest.read(master)],
+        [Ok("last\r\n".into()), Err(Errno::IO)]
+    );
     let slave = guest.open("/dev/pts/0", AT_ONCE).unwrap();
     guest.close(master);
-    assert_eq!((guest.read(slave), guest.write(slave, "x")), (Ok(String::new()), Err(Errno::IO)));
+    assert_eq!(
+        (guest.read(slave), guest.write(slave, "x")),
+        (Ok(String::new()), Err(Errno::IO))
+    );
     assert_eq!(guest.open("/dev/pts/0", AT_ONCE), Err(Errno::NOENT));
 }
 
@@ -122,7 +139,9 @@ fn g10_terminals_are_bounded_and_charged() {
         let (keys, mut rounds) = (keys.repeat(10_000), 0..20);
         let is_full = rounds.any(|_| guest.write(master, &keys) == Err(Errno::AGAIN));
         assert_eq!(is_full, !keys.starts_with("long"));
-        guest.call(IOCTL, &[slave, TCFLSH.into(), TCIFLUSH.into()]).unwrap();
+        guest
+            .call(IOCTL, &[slave, TCFLSH.into(), TCIFLUSH.into()])
+            .unwrap();
     }
     let refusal = (0..4).find_map(|_| guest.open("/dev/ptmx", AT_ONCE).err());
     assert_eq!(refusal, Some(Errno::NOMEM));

@@ -21,7 +21,9 @@ fn trips(guest: &mut Guest, path: &str) -> bool {
 #[test]
 fn g9_sockets_of_engines_credentials_and_other_homes_are_tripwires() {
     let mut guest = guest(PathRules::default());
-    guest.make_link("innocent", "/etc/sudoers.d/made-up").unwrap();
+    guest
+        .make_link("innocent", "/etc/sudoers.d/made-up")
+        .unwrap();
     for path in [
         "/var/run/docker/made-up",
         "/run/user/made-up/docker.sock",
@@ -55,22 +57,37 @@ fn g9_ordinary_missing_paths_and_the_sessions_own_directories_are_not() {
 #[test]
 fn g9_the_hosts_own_paths_are_tripwires() {
     let mut guest = guest(PathRules {
-        host_paths: vec!["/var/log/audit.jsonl".into(), "/var/tmp/settings.toml".into()],
+        host_paths: vec![
+            "/var/log/audit.jsonl".into(),
+            "/var/tmp/settings.toml".into(),
+        ],
         ..PathRules::default()
     });
     let parent = guest.rig.root.path().canonicalize().unwrap();
     let neighbour = parent.join("canary/a");
-    for path in ["/var/log/audit.jsonl", "/var/tmp/settings.toml", neighbour.to_str().unwrap()] {
+    for path in [
+        "/var/log/audit.jsonl",
+        "/var/tmp/settings.toml",
+        neighbour.to_str().unwrap(),
+    ] {
         assert!(trips(&mut guest, path), "{path}");
     }
     assert!(!trips(&mut guest, "/var/log/app.log"));
-    assert_eq!(guest.write_file("/var/log/audit.jsonl", ""), Err(Errno::ACCES));
+    assert_eq!(
+        guest.write_file("/var/log/audit.jsonl", ""),
+        Err(Errno::ACCES)
+    );
     assert!(guest.report().violations[0].contains("create \"/var/log/audit.jsonl\""));
 }
 
 #[test]
 fn g9_the_operator_can_add_tripwires_anywhere() {
-    let tripwires = ["/srv/*/keys", "/var/run/agent.sock", "/mnt/data/bait", "/etc/passwd"];
+    let tripwires = [
+        "/srv/*/keys",
+        "/var/run/agent.sock",
+        "/mnt/data/bait",
+        "/etc/passwd",
+    ];
     let mut guest = guest(PathRules {
         tripwires: tripwires.map(Into::into).into(),
         ..PathRules::default()

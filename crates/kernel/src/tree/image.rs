@@ -18,8 +18,21 @@ const RECORD_WORDS: usize = 5;
 
 /// Directories that programs expect of a Linux, and make files in without making the directory first.
 const USUAL_DIRECTORIES: [&str; 15] = [
-    "/etc", "/media", "/opt", "/run", "/srv", "/usr/local/bin", "/usr/local/etc", "/usr/local/lib", "/usr/local/share",
-    "/usr/local/src", "/usr/src", "/var/cache", "/var/lib", "/var/log", "/var/spool",
+    "/etc",
+    "/media",
+    "/opt",
+    "/run",
+    "/srv",
+    "/usr/local/bin",
+    "/usr/local/etc",
+    "/usr/local/lib",
+    "/usr/local/share",
+    "/usr/local/src",
+    "/usr/src",
+    "/var/cache",
+    "/var/lib",
+    "/var/log",
+    "/var/spool",
 ];
 
 /// The read-only files, in one or more layers.
@@ -53,7 +66,10 @@ fn key_of(path: &[u8]) -> Vec<u8> {
 impl<'a> ImageEntry<'a> {
     /// The last name in its path.
     pub fn name(&self) -> &'a [u8] {
-        self.key.rsplit(|&byte| byte == 0).next().unwrap_or_default()
+        self.key
+            .rsplit(|&byte| byte == 0)
+            .next()
+            .unwrap_or_default()
     }
 
     pub(crate) fn kind(&self) -> u32 {
@@ -180,11 +196,18 @@ impl ImageBuilder {
     }
 
     /// An image with the devices, the mount points and the usual directories in it.
-    #[allow(clippy::new_without_default, reason = "an empty layer would be as good a default")]
+    #[allow(
+        clippy::new_without_default,
+        reason = "an empty layer would be as good a default"
+    )]
     pub fn new() -> Self {
         let mut builder = Self::layer();
         let usual = USUAL_DIRECTORIES.map(str::as_bytes).into_iter();
-        for path in usual.chain(WORK_MOUNTS).chain([HOME.as_bytes(), DESCRIPTOR_LINKS, TERMINAL_DEVICES]) {
+        for path in
+            usual
+                .chain(WORK_MOUNTS)
+                .chain([HOME.as_bytes(), DESCRIPTOR_LINKS, TERMINAL_DEVICES])
+        {
             builder.add(path, mode::DIRECTORY | 0o755, Vec::new());
         }
         for path in ["/tmp", "/dev/shm"] {

@@ -2,9 +2,7 @@
 
 use super::{
     Intent, Node, Tree, View,
-    path::{
-        SCRATCH_DIRECTORIES, WORK_MOUNTS, below, in_work_directory, joined, names, parent_of,
-    },
+    path::{SCRATCH_DIRECTORIES, WORK_MOUNTS, below, in_work_directory, joined, names, parent_of},
     stat::SAFE_BITS,
 };
 use crate::{
@@ -30,10 +28,20 @@ impl Tree {
 
     fn free_name(&self, view: &View, at: Fd, path: &[u8], intent: Intent) -> Result<Node, Errno> {
         let node = self.resolve(view, at, path, false, intent)?;
-        if node.stat.is_some() { Err(Errno::EXIST) } else { Ok(node) }
+        if node.stat.is_some() {
+            Err(Errno::EXIST)
+        } else {
+            Ok(node)
+        }
     }
 
-    pub fn make_directory(&self, view: &View, at: Fd, path: &[u8], permissions: u32) -> Result<(), Errno> {
+    pub fn make_directory(
+        &self,
+        view: &View,
+        at: Fd,
+        path: &[u8],
+        permissions: u32,
+    ) -> Result<(), Errno> {
         let path = self.free_name(view, at, path, Intent::MakeDirectory)?.path;
         self.check_parent(view, &path)?;
         let permissions = permissions & SAFE_BITS & !view.processes.get(view.pid)?.umask;
@@ -133,7 +141,12 @@ impl Tree {
 }
 
 /// Has the working directories and open files at or below `old` follow it to `new`, or lose their name.
-pub fn repoint(processes: &mut Processes, descriptors: &Descriptors, old: &[u8], new: Option<&[u8]>) {
+pub fn repoint(
+    processes: &mut Processes,
+    descriptors: &Descriptors,
+    old: &[u8],
+    new: Option<&[u8]>,
+) {
     let spellings = match in_work_directory(old) {
         Some(inside) => WORK_MOUNTS.map(|mount| joined(mount, inside)).to_vec(),
         None => vec![old.to_vec()],

@@ -24,7 +24,12 @@ fn needs(flags: OpenFlags) -> u32 {
         OpenFlags::ACCMODE => 0,
         _ => mode::READ,
     };
-    access | if flags.contains(OpenFlags::TRUNC) { mode::WRITE } else { 0 }
+    access
+        | if flags.contains(OpenFlags::TRUNC) {
+            mode::WRITE
+        } else {
+            0
+        }
 }
 
 impl Tree {
@@ -116,7 +121,9 @@ impl Tree {
 
     /// Puts a regular file at `node` in one step, for the host.
     pub fn replace_file(&self, view: &View, node: &Node, contents: &[u8]) -> io::Result<()> {
-        if self.mount(&node.path) != Mount::Root || node.stat.is_some_and(|it| !it.allows(mode::WRITE)) {
+        if self.mount(&node.path) != Mount::Root
+            || node.stat.is_some_and(|it| !it.allows(mode::WRITE))
+        {
             return Err(Errno::ACCES.into());
         }
         self.check_parent(view, &node.path)?;

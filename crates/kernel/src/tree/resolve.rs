@@ -73,7 +73,13 @@ fn start_of(view: &View, at: Fd, path: &[u8]) -> Result<Vec<u8>, Errno> {
 impl Tree {
     /// Looks up what an `at` call names, which must exist. With no path, or an empty one if the flags allow, that is
     /// the descriptor.
-    pub fn find(&self, view: &View, at: Fd, path: Option<&[u8]>, flags: AtFlags) -> Result<Node, Errno> {
+    pub fn find(
+        &self,
+        view: &View,
+        at: Fd,
+        path: Option<&[u8]>,
+        flags: AtFlags,
+    ) -> Result<Node, Errno> {
         let follow = !flags.contains(AtFlags::SYMLINK_NOFOLLOW);
         let node = match path.filter(|it| !it.is_empty() || !flags.contains(AtFlags::EMPTY_PATH)) {
             Some(path) => self.resolve(view, at, path, follow, Intent::Look)?,
@@ -189,14 +195,18 @@ impl Tree {
         if node.existing()?.kind() != mode::LINK {
             return Err(Errno::INVAL);
         }
-        Ok(match self.file_system(&node.path).read_link(view, &node.path)? {
-            Link::Path(text) | Link::OutOfSandbox(text) => text,
-            Link::Open(open) => match (open.path(), open.file.stat()?) {
-                (path, _) if !path.is_empty() => path,
-                (_, stat) if stat.kind() == mode::SOCKET => format!("socket:[{}]", stat.id.1).into(),
-                (_, stat) => format!("pipe:[{}]", stat.id.1).into(),
+        Ok(
+            match self.file_system(&node.path).read_link(view, &node.path)? {
+                Link::Path(text) | Link::OutOfSandbox(text) => text,
+                Link::Open(open) => match (open.path(), open.file.stat()?) {
+                    (path, _) if !path.is_empty() => path,
+                    (_, stat) if stat.kind() == mode::SOCKET => {
+                        format!("socket:[{}]", stat.id.1).into()
+                    }
+                    (_, stat) => format!("pipe:[{}]", stat.id.1).into(),
+                },
             },
-        })
+        )
     }
 }
 

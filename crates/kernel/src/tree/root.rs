@@ -89,7 +89,10 @@ impl Root {
                 links: 1,
                 ..disk.stat_directory_as(path, stat)?
             }),
-            Some(_) => Ok(Stat { owned: true, ..stat }),
+            Some(_) => Ok(Stat {
+                owned: true,
+                ..stat
+            }),
             None => Ok(stat),
         }
     }
@@ -100,7 +103,11 @@ impl Root {
             let entry = image.entry(index).ok_or(Errno::IO)?;
             let (name, kind) = (entry.name().to_vec(), entry.kind());
             let is_work = kind == mode::DIRECTORY && WORK_MOUNTS.contains(&&*joined(&path, &name));
-            let id = if is_work { Stat::of_work_directory().id } else { Stat::in_image(&entry).id };
+            let id = if is_work {
+                Stat::of_work_directory().id
+            } else {
+                Stat::in_image(&entry).id
+            };
             Ok(Entry { name, id, kind })
         })
     }
@@ -126,11 +133,19 @@ impl FileSystem for Root {
         }
     }
 
-    fn open(&self, view: &View, path: &[u8], stat: Stat, flags: OpenFlags) -> Result<Box<dyn File>, Errno> {
+    fn open(
+        &self,
+        view: &View,
+        path: &[u8],
+        stat: Stat,
+        flags: OpenFlags,
+    ) -> Result<Box<dyn File>, Errno> {
         match self.holder(path) {
-            Holder::Image(entry) if entry.kind() == mode::FILE => {
-                Ok(Box::new(Bytes::in_image(self.image.clone(), entry.index, stat)))
-            }
+            Holder::Image(entry) if entry.kind() == mode::FILE => Ok(Box::new(Bytes::in_image(
+                self.image.clone(),
+                entry.index,
+                stat,
+            ))),
             Holder::Image(device) => open_device(view, device.content, stat),
             Holder::Disk(disk) => disk.open(view, path, stat, flags),
             Holder::Nobody => Err(Errno::NOENT),
@@ -142,7 +157,10 @@ impl FileSystem for Root {
             return disk.list(view, path);
         }
         let in_image = self.list_image(path);
-        let Some(disk) = self.writable(path).filter(|it| it.volumes().has_mirror(path)) else {
+        let Some(disk) = self
+            .writable(path)
+            .filter(|it| it.volumes().has_mirror(path))
+        else {
             return Ok(Box::new(in_image));
         };
         let (image, directory) = (self.image.clone(), path.to_vec());
@@ -159,16 +177,25 @@ impl FileSystem for Root {
         }
     }
 
-    fn create(&self, view: &View, path: &[u8], flags: OpenFlags, mode: u32) -> Result<Box<dyn File>, Errno> {
-        self.disk_for_new(path)?.create(view.services, path, flags, mode)
+    fn create(
+        &self,
+        view: &View,
+        path: &[u8],
+        flags: OpenFlags,
+        mode: u32,
+    ) -> Result<Box<dyn File>, Errno> {
+        self.disk_for_new(path)?
+            .create(view.services, path, flags, mode)
     }
 
     fn make_directory(&self, view: &View, path: &[u8], permissions: u32) -> Result<(), Errno> {
-        self.disk_for_new(path)?.make_directory(view.services, path, permissions)
+        self.disk_for_new(path)?
+            .make_directory(view.services, path, permissions)
     }
 
     fn make_link(&self, view: &View, path: &[u8], target: &[u8]) -> Result<(), Errno> {
-        self.disk_for_new(path)?.make_link(view.services, path, target)
+        self.disk_for_new(path)?
+            .make_link(view.services, path, target)
     }
 
     fn hard_link(&self, view: &View, from: &[u8], to: &[u8]) -> Result<(), Errno> {
@@ -180,7 +207,13 @@ impl FileSystem for Root {
         self.disk_for(path)?.remove(path, stat)
     }
 
-    fn rename(&self, from: &[u8], stat: Stat, to: &[u8], replaced: Option<Stat>) -> Result<(), Errno> {
+    fn rename(
+        &self,
+        from: &[u8],
+        stat: Stat,
+        to: &[u8],
+        replaced: Option<Stat>,
+    ) -> Result<(), Errno> {
         self.disk_for(from)?;
         self.disk_for_new(to)?.rename(from, stat, to, replaced)
     }

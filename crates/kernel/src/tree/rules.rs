@@ -133,7 +133,11 @@ impl Tree {
         } else if intent != Intent::MakeDirectory && self.is_tripwire(missing, whole, intent) {
             tripped(view, whole, intent);
             let would_create = intent.creates() && missing == whole;
-            return Err(if would_create { Errno::ACCES } else { Errno::NOENT });
+            return Err(if would_create {
+                Errno::ACCES
+            } else {
+                Errno::NOENT
+            });
         }
         Ok(())
     }
@@ -142,7 +146,12 @@ impl Tree {
     fn through_image(&self, path: &Path) -> Vec<u8> {
         names(bytes(path)).fold(b"/".to_vec(), |directory, name| {
             let path = followed(&directory, [name].into_iter());
-            match self.root.image().find(&path).filter(|it| it.kind() == mode::LINK) {
+            match self
+                .root
+                .image()
+                .find(&path)
+                .filter(|it| it.kind() == mode::LINK)
+            {
                 Some(link) if link.content.starts_with(b"/") => followed(b"/", names(link.content)),
                 Some(link) => followed(&directory, names(link.content)),
                 None => path,
@@ -170,7 +179,8 @@ impl Tree {
         }
         let work_parent = self.volumes().and_then(|it| it.host_parent());
         let work_parent = work_parent.filter(|it| !COMMONLY_MADE.contains(&bytes(it)));
-        let mut hosts = (self.rules.host_paths.iter().chain(&work_parent)).map(|it| self.through_image(it));
+        let mut hosts =
+            (self.rules.host_paths.iter().chain(&work_parent)).map(|it| self.through_image(it));
         let mut built_in = BUILT_IN_TRIPWIRES.iter();
         self.operators_tripwire(whole).is_some_and(is_absent)
             || built_in.any(|it| matched_depth(it.as_bytes(), whole).is_some_and(is_absent))
@@ -189,7 +199,9 @@ impl Tree {
     ) -> Result<(), Errno> {
         if matches!(intent, Intent::Open | Intent::Create)
             && self.operators_tripwire(path).is_some()
-            && stat.is_some_and(|it| !it.is_directory() && (!it.owned || in_work_directory(path).is_some()))
+            && stat.is_some_and(|it| {
+                !it.is_directory() && (!it.owned || in_work_directory(path).is_some())
+            })
             && !self.script.is_at(path)
         {
             tripped(view, path, Intent::Open);

@@ -42,7 +42,13 @@ impl FileSystem for ScriptFile {
         Ok(Some(stat))
     }
 
-    fn open(&self, _: &View, _: &[u8], stat: Stat, flags: OpenFlags) -> Result<Box<dyn File>, Errno> {
+    fn open(
+        &self,
+        _: &View,
+        _: &[u8],
+        stat: Stat,
+        flags: OpenFlags,
+    ) -> Result<Box<dyn File>, Errno> {
         if flags.intersects(OpenFlags::ACCMODE | OpenFlags::TRUNC) {
             return Err(Errno::ACCES);
         }

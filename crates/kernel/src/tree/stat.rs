@@ -67,7 +67,12 @@ impl Stat {
     /// Something of the guest's that exists only in the kernel, such as a pipe.
     pub fn in_memory(mode: u32, inode: u64, size: u64) -> Self {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Self::new((MEMORY_DEVICE, inode), mode, size, now.as_secs().cast_signed())
+        Self::new(
+            (MEMORY_DEVICE, inode),
+            mode,
+            size,
+            now.as_secs().cast_signed(),
+        )
     }
 
     pub fn in_image(entry: &ImageEntry) -> Self {
@@ -117,7 +122,11 @@ impl Stat {
     /// Whether the guest has all of these permissions, given as the owner's bits. The kernel checks them itself
     /// because the host may be root.
     pub fn allows(&self, wanted: u32) -> bool {
-        let granted = if self.owned { self.mode } else { self.mode << 6 };
+        let granted = if self.owned {
+            self.mode
+        } else {
+            self.mode << 6
+        };
         granted & wanted == wanted
     }
 }

@@ -30,12 +30,22 @@ impl FileSystem for TerminalDevices {
         })
     }
 
-    fn open(&self, view: &View, path: &[u8], _: Stat, flags: OpenFlags) -> Result<Box<dyn File>, Errno> {
-        terminal(view, path).ok_or(Errno::NOENT)?.open_slave(view, flags)
+    fn open(
+        &self,
+        view: &View,
+        path: &[u8],
+        _: Stat,
+        flags: OpenFlags,
+    ) -> Result<Box<dyn File>, Errno> {
+        terminal(view, path)
+            .ok_or(Errno::NOENT)?
+            .open_slave(view, flags)
     }
 
     fn list(&self, view: &View, _: &[u8]) -> Result<Entries, Errno> {
-        let found: Vec<_> = terminals(view.descriptors).map(|it| (it.number, it.stat.id)).collect();
+        let found: Vec<_> = terminals(view.descriptors)
+            .map(|it| (it.number, it.stat.id))
+            .collect();
         let charge = Charge::of(&view.services.memory, size_of_val(&*found) as u64)?;
         Ok(Box::new(found.into_iter().map(move |(number, id)| {
             let _held = &charge;

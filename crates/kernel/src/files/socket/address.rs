@@ -27,7 +27,9 @@ pub enum Name {
 impl Family {
     pub fn from_number(number: u32) -> Result<Self, Errno> {
         let mut families = [Self::Local, Self::Ipv4, Self::Ipv6].into_iter();
-        families.find(|&it| it as u32 == number).ok_or(Errno::AFNOSUPPORT)
+        families
+            .find(|&it| it as u32 == number)
+            .ok_or(Errno::AFNOSUPPORT)
     }
 
     /// The name of a socket that has not been bound.
@@ -44,21 +46,28 @@ impl Family {
         let (given, rest) = u16::read_from_prefix(bytes).map_err(|_| Errno::INVAL)?;
         let (host, port): (IpAddr, _) = match (self, given) {
             (Self::Local, AF_UNIX) if rest.len() <= UNIX_PATH_MAX => {
-                let end = rest.iter().position(|&byte| byte == 0).filter(|&end| end > 0);
+                let end = rest
+                    .iter()
+                    .position(|&byte| byte == 0)
+                    .filter(|&end| end > 0);
                 return Ok(Name::Local(rest[..end.unwrap_or(rest.len())].to_vec()));
             }
             (Self::Local, _) => return Err(Errno::INVAL),
             (Self::Ipv4, AF_INET) => {
-                let (address, _) = Ipv4Address::read_from_prefix(bytes).map_err(|_| Errno::INVAL)?;
+                let (address, _) =
+                    Ipv4Address::read_from_prefix(bytes).map_err(|_| Errno::INVAL)?;
                 (address.host.into(), address.port)
             }
             (Self::Ipv6, AF_INET6) => {
-                let (address, _) = Ipv6Address::read_from_prefix(bytes).map_err(|_| Errno::INVAL)?;
+                let (address, _) =
+                    Ipv6Address::read_from_prefix(bytes).map_err(|_| Errno::INVAL)?;
                 (address.host.into(), address.port)
             }
             _ => return Err(Errno::AFNOSUPPORT),
         };
-        Ok(Name::Internet((host.to_canonical(), u16::from_be_bytes(port)).into()))
+        Ok(Name::Internet(
+            (host.to_canonical(), u16::from_be_bytes(port)).into(),
+        ))
     }
 
     /// The `sockaddr` that a socket of this family shows for a name.
@@ -74,13 +83,30 @@ impl Family {
         let host = match host {
             IpAddr::V4(host) if self == Self::Ipv4 => {
                 let (host, padding) = (host.octets(), [0; 8]);
-                return Ipv4Address { family, port, host, padding }.as_bytes().to_vec();
+                return Ipv4Address {
+                    family,
+                    port,
+                    host,
+                    padding,
+                }
+                .as_bytes()
+                .to_vec();
             }
             IpAddr::V4(host) => host.to_ipv6_mapped().octets(),
             IpAddr::V6(host) => host.octets(),
         };
         let (flow, scope) = (0, 0_u32);
-        [Ipv6Address { family, port, flow, host }.as_bytes(), scope.as_bytes()].concat()
+        [
+            Ipv6Address {
+                family,
+                port,
+                flow,
+                host,
+            }
+            .as_bytes(),
+            scope.as_bytes(),
+        ]
+        .concat()
     }
 }
 

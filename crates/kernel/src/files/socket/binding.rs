@@ -68,7 +68,11 @@ impl State {
         let Some(own) = self.address().filter(|it| it.port() == wanted.port()) else {
             return false;
         };
-        let both_have = |name| [self, other].iter().all(|it| it.options.is_on((SOL_SOCKET, name)));
+        let both_have = |name| {
+            [self, other]
+                .iter()
+                .all(|it| it.options.is_on((SOL_SOCKET, name)))
+        };
         let may_share = both_have(SO_REUSEPORT) || both_have(SO_REUSEADDR) && !self.is_listening();
         !may_share && (self.covers(own.ip(), wanted.ip()) || other.covers(wanted.ip(), own.ip()))
     }
@@ -76,7 +80,10 @@ impl State {
 
 impl Socket {
     /// The session's sockets that share their names with this one, which is among them.
-    pub(super) fn alike<'a>(&self, descriptors: &'a Descriptors) -> impl Iterator<Item = &'a Self> + use<'a> {
+    pub(super) fn alike<'a>(
+        &self,
+        descriptors: &'a Descriptors,
+    ) -> impl Iterator<Item = &'a Self> + use<'a> {
         let (protocol, is_datagram) = (self.protocol(), self.is_datagram());
         let sockets = descriptors.open_files().filter_map(|it| it.kind::<Self>());
         sockets.filter(move |it| it.protocol() == protocol && it.is_datagram() == is_datagram)
@@ -94,7 +101,9 @@ impl Socket {
             let is_exact = state.address().is_some_and(|it| !it.ip().is_unspecified());
             (state.is_at(place) && willing(&state)).then_some((is_exact, socket))
         });
-        found.max_by_key(|&(is_exact, _)| is_exact).map(|(_, socket)| socket)
+        found
+            .max_by_key(|&(is_exact, _)| is_exact)
+            .map(|(_, socket)| socket)
     }
 
     pub fn is_bound(&self) -> bool {
@@ -110,21 +119,36 @@ impl Socket {
         }
     }
 
-    pub(super) fn check_port(&self, descriptors: &Descriptors, wanted: SocketAddr) -> Result<(), Errno> {
+    pub(super) fn check_port(
+        &self,
+        descriptors: &Descriptors,
+        wanted: SocketAddr,
+    ) -> Result<(), Errno> {
         let options = self.state.lock().options.clone();
-        let own = State { options, ..State::default() };
+        let own = State {
+            options,
+            ..State::default()
+        };
         let mut others = self.alike(descriptors).filter(|it| it.inode != self.inode);
         let is_taken = others.any(|it| it.state.lock().keeps_from(&own, wanted));
-        if is_taken { Err(Errno::ADDRINUSE) } else { Ok(()) }
+        if is_taken {
+            Err(Errno::ADDRINUSE)
+        } else {
+            Ok(())
+        }
     }
 
     fn free_port(&self, descriptors: &Descriptors) -> Result<u16, Errno> {
-        let used = self.alike(descriptors).filter_map(|it| Some(it.state.lock().address()?.port()));
+        let used = self
+            .alike(descriptors)
+            .filter_map(|it| Some(it.state.lock().address()?.port()));
         let used: BTreeSet<_> = used.collect();
         // Inodes count up, so a port that was just given back is not given again at once.
         let start = FREE_PORTS.start() + (self.inode % FREE_PORTS.len() as u64) as u16;
         let mut ports = (start..=*FREE_PORTS.end()).chain(*FREE_PORTS.start()..start);
-        ports.find(|port| !used.contains(port)).ok_or(Errno::ADDRINUSE)
+        ports
+            .find(|port| !used.contains(port))
+            .ok_or(Errno::ADDRINUSE)
     }
 
     /// Gives it a name. If that is a path, the caller has just made the file.
@@ -137,7 +161,9 @@ impl Socket {
         }
         self.check_version(&place.name)?;
         match &mut place.name {
-            Name::Internet(address) if address.port() == 0 => address.set_port(self.free_port(descriptors)?),
+            Name::Internet(address) if address.port() == 0 => {
+                address.set_port(self.free_port(descriptors)?)
+            }
             Name::Internet(address) => self.check_port(descriptors, *address)?,
             Name::Local(text) if text.is_empty() => *text = format!("\0{:05x}", self.inode).into(),
             Name::Local(_) if place.file.is_some() => {
@@ -167,9 +193,16 @@ impl Socket {
 
     /// Its name as `peer` sees it.
     pub(super) fn name_for(&self, peer: &Name) -> Result<Name, Errno> {
-        let bound = self.state.lock().bound.as_ref().map(|it| it.seen_from(peer));
+        let bound = self
+            .state
+            .lock()
+            .bound
+            .as_ref()
+            .map(|it| it.seen_from(peer));
         match (bound.unwrap_or(self.family.unnamed()), peer) {
-            (Name::Internet(own), Name::Internet(peer)) if own.is_ipv4() != peer.is_ipv4() => Err(Errno::INVAL),
+            (Name::Internet(own), Name::Internet(peer)) if own.is_ipv4() != peer.is_ipv4() => {
+                Err(Errno::INVAL)
+            }
             (name, _) => Ok(name),
         }
     }

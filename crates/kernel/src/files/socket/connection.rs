@@ -62,7 +62,11 @@ impl Side {
     }
 
     fn free(&self) -> usize {
-        (if self.is_tcp() { TCP_CAPACITY } else { LOCAL_CAPACITY }) - self.inbox.len()
+        (if self.is_tcp() {
+            TCP_CAPACITY
+        } else {
+            LOCAL_CAPACITY
+        }) - self.inbox.len()
     }
 
     /// Whether the other side is told that it can write.
@@ -111,25 +115,38 @@ impl Connection {
             is_broken: false,
             _charge: Charge::of(&services.memory, OVERHEAD)?,
         }));
-        Ok([0, 1].map(|side| Self { both: both.clone(), side }))
+        Ok([0, 1].map(|side| Self {
+            both: both.clone(),
+            side,
+        }))
     }
 
     pub fn copy(&self, copier: &mut Copier) -> Result<Self, CopyError> {
         let both = copier.shared(&self.both, |copier| {
             let original = self.both.lock();
             Ok(Mutex::new(Both {
-                sides: [original.sides[0].copy(copier)?, original.sides[1].copy(copier)?],
+                sides: [
+                    original.sides[0].copy(copier)?,
+                    original.sides[1].copy(copier)?,
+                ],
                 is_broken: original.is_broken,
                 _charge: copier.charge(OVERHEAD)?,
             }))
         })?;
         both.lock().sides[self.side].is_open = true;
-        Ok(Self { both, side: self.side })
+        Ok(Self {
+            both,
+            side: self.side,
+        })
     }
 
     /// Calls `act` with this side, the other side, and whether the connection is broken.
     fn with<T>(&self, act: impl FnOnce(&mut Side, &mut Side, &mut bool) -> T) -> T {
-        let Both { sides: [first, second], is_broken, .. } = &mut *self.both.lock();
+        let Both {
+            sides: [first, second],
+            is_broken,
+            ..
+        } = &mut *self.both.lock();
         match self.side {
             0 => act(first, second, is_broken),
             _ => act(second, first, is_broken),
@@ -228,10 +245,14 @@ impl Connection {
     pub fn readiness(&self) -> PollEvents {
         self.with(|own, peer, is_broken| {
             let has_ended = has_ended(own, peer, *is_broken);
-            let cannot_write = *is_broken || !own.writes || !own.is_tcp() && !(peer.is_open && peer.reads);
+            let cannot_write =
+                *is_broken || !own.writes || !own.is_tcp() && !(peer.is_open && peer.reads);
             let mut events = PollEvents::empty();
             events.set(PollEvents::IN, has_ended || !own.inbox.is_empty());
-            events.set(PollEvents::OUT, cannot_write || !peer.is_open || peer.has_room());
+            events.set(
+                PollEvents::OUT,
+                cannot_write || !peer.is_open || peer.has_room(),
+            );
             events.set(PollEvents::RDHUP, has_ended);
             events.set(PollEvents::HUP, has_ended && cannot_write);
             events.set(PollEvents::ERR, own.error.is_some());

@@ -30,7 +30,9 @@ impl Socket {
         let role = match to {
             None => Role::Idle,
             Some(to) if self.family == Family::Local => {
-                let mailbox = self.mailbox_at(context, &to, &to.name).ok_or(Errno::CONNREFUSED)?;
+                let mailbox = self
+                    .mailbox_at(context, &to, &to.name)
+                    .ok_or(Errno::CONNREFUSED)?;
                 Role::Addressed(to.name, Arc::downgrade(&mailbox))
             }
             Some(to) => {
@@ -51,10 +53,19 @@ impl Socket {
     /// Sends one datagram, to the socket's own destination unless it is given another.
     pub fn send(&self, context: &Context, bytes: &[u8], to: Option<Place>) -> Result<(), Errno> {
         let (destination, is_given) = (self.peer_name().ok(), to.is_some());
-        let missing = if self.family == Family::Local { Errno::NOTCONN } else { Errno::DESTADDRREQ };
-        let to = to.or_else(|| destination.clone().map(Place::from)).ok_or(missing)?;
+        let missing = if self.family == Family::Local {
+            Errno::NOTCONN
+        } else {
+            Errno::DESTADDRREQ
+        };
+        let to = to
+            .or_else(|| destination.clone().map(Place::from))
+            .ok_or(missing)?;
         if to.name.is_outside() {
-            return Err(reached_for_network(context.services, format_args!("send to {}", to.name)));
+            return Err(reached_for_network(
+                context.services,
+                format_args!("send to {}", to.name),
+            ));
         }
         if self.state.lock().is_shut[1] {
             return Err(Errno::PIPE);
@@ -62,16 +73,27 @@ impl Socket {
         self.take_error().map_or(Ok(()), Err)?;
         self.check_version(&to.name)?;
         self.ensure_port(context.descriptors)?;
-        let datagram = Datagram { sender: self.name_for(&to.name)?, bytes: bytes.to_vec() };
+        let datagram = Datagram {
+            sender: self.name_for(&to.name)?,
+            bytes: bytes.to_vec(),
+        };
         let mailbox = if self.family == Family::Local && !is_given {
             self.state.lock().peers_mailbox()
         } else {
             self.mailbox_at(context, &to, &datagram.sender)
         };
         let Name::Internet(address) = to.name else {
-            return mailbox.ok_or(Errno::CONNREFUSED)?.put(context.services, datagram);
+            return mailbox
+                .ok_or(Errno::CONNREFUSED)?
+                .put(context.services, datagram);
         };
-        if bytes.len() > if address.is_ipv4() { MAX_OVER_IPV4 } else { MAX_OVER_IPV6 } {
+        if bytes.len()
+            > if address.is_ipv4() {
+                MAX_OVER_IPV4
+            } else {
+                MAX_OVER_IPV6
+            }
+        {
             return Err(Errno::MSGSIZE);
         }
         match mailbox {
@@ -90,7 +112,10 @@ impl Socket {
         self.take_error().map_or(Ok(()), Err)?;
         match self.mailbox.as_ref().and_then(|it| it.take(only_looks)) {
             Some(datagram) => Ok(datagram),
-            None if self.state.lock().is_shut[0] => Ok(Datagram { sender: self.family.unnamed(), bytes: Vec::new() }),
+            None if self.state.lock().is_shut[0] => Ok(Datagram {
+                sender: self.family.unnamed(),
+                bytes: Vec::new(),
+            }),
             None => Err(Errno::AGAIN),
         }
     }

@@ -42,7 +42,10 @@ impl Mailbox {
             let copies = (original.datagrams.iter())
                 .map(|(it, _)| Ok((it.clone(), copier.charge(it.size() as u64)?)));
             let datagrams = copies.collect::<Result<_, CopyError>>()?;
-            Ok(Self(Mutex::new(Contents { datagrams, ..*original })))
+            Ok(Self(Mutex::new(Contents {
+                datagrams,
+                ..*original
+            })))
         })
     }
 

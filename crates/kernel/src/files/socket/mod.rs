@@ -81,7 +81,12 @@ pub fn reached_for_network(services: &Services, action: std::fmt::Arguments) -> 
 }
 
 impl Socket {
-    pub fn new(services: &Services, family: Family, kind: u32, protocol: u32) -> Result<Self, Errno> {
+    pub fn new(
+        services: &Services,
+        family: Family,
+        kind: u32,
+        protocol: u32,
+    ) -> Result<Self, Errno> {
         let socket = Self {
             family,
             inode: services.new_id(),
@@ -102,7 +107,9 @@ impl Socket {
         let make = || Self::new(services, Family::Local, kind, protocol);
         let ([first, second], name) = ([make()?, make()?], || Family::Local.unnamed());
         let [there, back] = match (&second.mailbox, &first.mailbox) {
-            (Some(there), Some(back)) => [there, back].map(|it| Role::Addressed(name(), Arc::downgrade(it))),
+            (Some(there), Some(back)) => {
+                [there, back].map(|it| Role::Addressed(name(), Arc::downgrade(it)))
+            }
             _ => Connection::pair(services, [name(), name()])?.map(Role::Connected),
         };
         (first.state.lock().role, second.state.lock().role) = (there, back);
@@ -141,7 +148,9 @@ impl Socket {
         let bound = state.bound.as_ref();
         match &state.role {
             Role::Connected(connection) => connection.own_name(),
-            Role::Addressed(peer, _) => bound.map_or(self.family.unnamed(), |it| it.seen_from(peer)),
+            Role::Addressed(peer, _) => {
+                bound.map_or(self.family.unnamed(), |it| it.seen_from(peer))
+            }
             _ => bound.map_or(self.family.unnamed(), |it| it.name.clone()),
         }
     }
@@ -231,7 +240,10 @@ impl State {
             Role::Connected(connection) => Role::Connected(connection.copy(copier)?),
             Role::Addressed(name, peer) => {
                 let peer = peer.upgrade().map(|it| it.copy(copier)).transpose()?;
-                Role::Addressed(name.clone(), peer.as_ref().map_or(Weak::new(), Arc::downgrade))
+                Role::Addressed(
+                    name.clone(),
+                    peer.as_ref().map_or(Weak::new(), Arc::downgrade),
+                )
             }
         };
         Ok(Self {
@@ -263,7 +275,11 @@ impl File for Socket {
 
     fn copy(&self, copier: &mut Copier) -> Result<Box<dyn File>, CopyError> {
         Ok(Box::new(Self {
-            mailbox: self.mailbox.as_ref().map(|it| it.copy(copier)).transpose()?,
+            mailbox: self
+                .mailbox
+                .as_ref()
+                .map(|it| it.copy(copier))
+                .transpose()?,
             state: Mutex::new(self.state.lock().copy(copier)?),
             ..*self
         }))
@@ -292,15 +308,26 @@ impl File for Socket {
             self.send(context, bytes, None).map(|()| bytes.len())
         } else {
             let written = self.connected(|it| it.write(context.services, bytes));
-            let unconnected = if self.family == Family::Local { Errno::NOTCONN } else { Errno::PIPE };
+            let unconnected = if self.family == Family::Local {
+                Errno::NOTCONN
+            } else {
+                Errno::PIPE
+            };
             written.map_err(|_| self.take_error().unwrap_or(unconnected))?
         }
     }
 
     fn patience(&self, wanted: PollEvents) -> Option<Patience> {
-        let name = if wanted == PollEvents::IN { SO_RCVTIMEO } else { SO_SNDTIMEO };
+        let name = if wanted == PollEvents::IN {
+            SO_RCVTIMEO
+        } else {
+            SO_SNDTIMEO
+        };
         let span = self.state.lock().options.timeout(name)?;
-        Some(Patience { span, outcome: Err(Errno::AGAIN) })
+        Some(Patience {
+            span,
+            outcome: Err(Errno::AGAIN),
+        })
     }
 
     fn readiness(&self) -> PollEvents {
@@ -310,8 +337,14 @@ impl File for Socket {
             (Role::Connected(connection), _) => events |= connection.readiness(),
             (Role::Listening(callers), _) => events.set(PollEvents::IN, !callers.is_empty()),
             (_, Some(mailbox)) => {
-                events.set(PollEvents::IN, mailbox.next_length().is_some() || state.is_shut[0]);
-                events.set(PollEvents::OUT, !state.peers_mailbox().is_some_and(|it| it.is_full()));
+                events.set(
+                    PollEvents::IN,
+                    mailbox.next_length().is_some() || state.is_shut[0],
+                );
+                events.set(
+                    PollEvents::OUT,
+                    !state.peers_mailbox().is_some_and(|it| it.is_full()),
+                );
             }
             _ => {
                 events |= PollEvents::OUT | PollEvents::HUP;

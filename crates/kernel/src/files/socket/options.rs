@@ -61,7 +61,9 @@ impl Default for Options {
 /// An option's place and size.
 fn find(name: OptionName) -> Result<(usize, usize), Errno> {
     let index = KNOWN.iter().position(|known| known.0 == name);
-    index.map(|index| (index, KNOWN[index].1)).ok_or(Errno::NOPROTOOPT)
+    index
+        .map(|index| (index, KNOWN[index].1))
+        .ok_or(Errno::NOPROTOOPT)
 }
 
 impl Options {

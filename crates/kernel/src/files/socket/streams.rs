@@ -33,9 +33,17 @@ impl Socket {
     }
 
     /// Fails with `EAGAIN` while the listener has all the callers that it can hold.
-    pub fn connect_stream(&self, context: &Context, to: &Place, may_wait: bool) -> Result<(), Errno> {
+    pub fn connect_stream(
+        &self,
+        context: &Context,
+        to: &Place,
+        may_wait: bool,
+    ) -> Result<(), Errno> {
         if to.name.is_outside() {
-            return Err(reached_for_network(context.services, format_args!("connect to {}", to.name)));
+            return Err(reached_for_network(
+                context.services,
+                format_args!("connect to {}", to.name),
+            ));
         }
         let was_connecting = std::mem::take(&mut self.state.lock().is_connecting);
         if was_connecting && let Some(errno) = self.take_error() {
@@ -65,7 +73,11 @@ impl Socket {
         let listener = self.find(context.descriptors, to, State::is_listening);
         let listener = listener.ok_or(Errno::CONNREFUSED)?;
         self.ensure_port(context.descriptors)?;
-        let theirs = if self.family == Family::Local { listener.own_name() } else { to.name.clone() };
+        let theirs = if self.family == Family::Local {
+            listener.own_name()
+        } else {
+            to.name.clone()
+        };
         let names = [self.name_for(&to.name)?, theirs];
         let mut state = listener.state.lock();
         let ours = match &mut state.role {

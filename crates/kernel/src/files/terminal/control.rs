@@ -12,14 +12,25 @@ use crate::{
 impl State {
     /// Its owner, which must be the caller's session.
     fn owned_by(&mut self, session: Pid) -> Result<&mut Owner, Errno> {
-        self.owner.as_mut().filter(|it| it.session == session).ok_or(Errno::NOTTY)
+        self.owner
+            .as_mut()
+            .filter(|it| it.session == session)
+            .ok_or(Errno::NOTTY)
     }
 }
 
 impl End {
-    pub(super) fn answer(&self, context: &mut Context, memory: &mut Memory, request: u32, argument: Address) -> Result<(), Errno> {
+    pub(super) fn answer(
+        &self,
+        context: &mut Context,
+        memory: &mut Memory,
+        request: u32,
+        argument: Address,
+    ) -> Result<(), Errno> {
         if request == TIOCSCTTY {
-            return self.terminal.take_control(context.processes, context.descriptors, context.pid);
+            return self
+                .terminal
+                .take_control(context.processes, context.descriptors, context.pid);
         }
         let (state, number) = (&mut *self.terminal.state.lock(), argument.cast::<u32>());
         let session = context.processes.get(context.pid)?.session;
@@ -28,9 +39,13 @@ impl End {
             TCGETS => memory.write(argument.cast(), state.discipline.settings()),
             TIOCGWINSZ => memory.write(argument.cast(), state.size),
             TIOCGPTN if self.is_master => memory.write(number, self.terminal.number),
-            TIOCGPGRP if self.is_master => memory.write(number, state.owner.map_or(0, |it| it.foreground)),
+            TIOCGPGRP if self.is_master => {
+                memory.write(number, state.owner.map_or(0, |it| it.foreground))
+            }
             TIOCGPGRP => memory.write(number, state.owned_by(session)?.foreground),
-            TIOCGSID if self.is_master => memory.write(number, state.owner.ok_or(Errno::NOTTY)?.session),
+            TIOCGSID if self.is_master => {
+                memory.write(number, state.owner.ok_or(Errno::NOTTY)?.session)
+            }
             TIOCGSID => memory.write(number, state.owned_by(session)?.session),
             // What is written reaches the other end at once, so there is nothing to count or to wait for.
             TIOCOUTQ => memory.write(number, 0),
@@ -44,7 +59,14 @@ impl End {
         }
     }
 
-    fn change(&self, state: &mut State, context: &mut Context, memory: &Memory, request: u32, argument: Address) -> Result<(), Errno> {
+    fn change(
+        &self,
+        state: &mut State,
+        context: &mut Context,
+        memory: &Memory,
+        request: u32,
+        argument: Address,
+    ) -> Result<(), Errno> {
         let session = context.processes.get(context.pid)?.session;
         match (request, argument.get() as u32) {
             (TCSETS | TCSETSW | TCSETSF, _) => {
@@ -59,10 +81,16 @@ impl End {
                     state.signal_foreground(context.processes, signal::WINCH);
                 }
             }
-            (TIOCSPTLCK, _) if self.is_master => state.is_unlocked = memory.read(argument.cast::<u32>())? == 0,
+            (TIOCSPTLCK, _) if self.is_master => {
+                state.is_unlocked = memory.read(argument.cast::<u32>())? == 0
+            }
             (TIOCSPGRP, _) => {
                 let (owner, group) = (state.owned_by(session)?, memory.read(argument.cast())?);
-                if !context.processes.iter().any(|it| it.group == group && it.session == session) {
+                if !context
+                    .processes
+                    .iter()
+                    .any(|it| it.group == group && it.session == session)
+                {
                     return Err(Errno::PERM);
                 }
                 owner.foreground = group;
@@ -73,7 +101,9 @@ impl End {
             }
             (TCFLSH, TCIFLUSH | TCIOFLUSH) if self.is_master => state.discipline.output.clear(),
             (TCFLSH, TCIFLUSH | TCIOFLUSH) => state.discipline.discard_input(),
-            (TCXONC, action @ (TCOOFF | TCOON)) if !self.is_master => state.discipline.is_paused = action == TCOOFF,
+            (TCXONC, action @ (TCOOFF | TCOON)) if !self.is_master => {
+                state.discipline.is_paused = action == TCOOFF
+            }
             (TCFLSH, TCOFLUSH) | (TCXONC, TCOOFF | TCOON | TCIOFF | TCION) => {}
             (TCFLSH | TCXONC, _) => return Err(Errno::INVAL),
             _ => return Err(Errno::NOTTY),

@@ -41,7 +41,9 @@ impl Default for Discipline {
         use LocalModes as L;
         let mut characters = [0; _];
         (characters[VERASE], characters[VMIN]) = (DELETE, 1);
-        let keys = [VINTR, VQUIT, VKILL, VEOF, VSTART, VSTOP, VSUSP, VREPRINT, VDISCARD, VWERASE, VLNEXT];
+        let keys = [
+            VINTR, VQUIT, VKILL, VEOF, VSTART, VSTOP, VSUSP, VREPRINT, VDISCARD, VWERASE, VLNEXT,
+        ];
         for (index, letter) in keys.into_iter().zip(*b"C\\UDQSZROWV") {
             characters[index] = control(letter);
         }
@@ -68,7 +70,9 @@ impl Default for Discipline {
 /// Moves as many bytes as fit, and no more than `most`.
 pub fn take(from: &mut VecDeque<u8>, into: &mut [u8], most: usize) -> usize {
     let count = into.len().min(from.len()).min(most);
-    into.iter_mut().zip(from.drain(..count)).for_each(|(slot, byte)| *slot = byte);
+    into.iter_mut()
+        .zip(from.drain(..count))
+        .for_each(|(slot, byte)| *slot = byte);
     count
 }
 
@@ -207,8 +211,14 @@ impl Discipline {
             }
             self.is_paused &= !self.has_input_mode(InputModes::IXANY);
         }
-        let signals = [(VINTR, signal::INT), (VQUIT, signal::QUIT), (VSUSP, signal::TSTP)];
-        let sent = signals.into_iter().find(|it| self.has(LocalModes::ISIG) && self.is(key, it.0));
+        let signals = [
+            (VINTR, signal::INT),
+            (VQUIT, signal::QUIT),
+            (VSUSP, signal::TSTP),
+        ];
+        let sent = signals
+            .into_iter()
+            .find(|it| self.has(LocalModes::ISIG) && self.is(key, it.0));
         if let Some((_, number)) = sent {
             if !self.has(LocalModes::NOFLSH) {
                 self.discard_input();
@@ -243,7 +253,8 @@ impl Discipline {
         } else if self.is(key, VKILL) {
             self.erase_while(|_| true);
         } else if is_extended && self.is(key, VWERASE) {
-            let is_in_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii();
+            let is_in_word =
+                |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii();
             self.erase_while(|byte| !is_in_word(byte));
             self.erase_while(is_in_word);
         } else if is_extended && self.is(key, VLNEXT) {
@@ -280,7 +291,11 @@ impl Discipline {
     /// Takes the last character off the line, and off the screen.
     fn erase(&mut self) {
         let is_utf8 = self.has_input_mode(InputModes::IUTF8);
-        while self.line.pop_if(|byte| is_utf8 && *byte & 0xc0 == 0x80).is_some() {}
+        while self
+            .line
+            .pop_if(|byte| is_utf8 && *byte & 0xc0 == 0x80)
+            .is_some()
+        {}
         match self.line.pop() {
             Some(key) if self.has(LocalModes::ECHO | LocalModes::ECHOE) => {
                 for _ in 0..=u8::from(self.is_spelled_out(key)) {

@@ -65,7 +65,12 @@ pub fn terminals(descriptors: &Descriptors) -> impl Iterator<Item = &Arc<Termina
 }
 
 fn controlling(descriptors: &Descriptors, session: Pid) -> Option<&Arc<Terminal>> {
-    terminals(descriptors).find(|it| it.state.lock().owner.is_some_and(|it| it.session == session))
+    terminals(descriptors).find(|it| {
+        it.state
+            .lock()
+            .owner
+            .is_some_and(|it| it.session == session)
+    })
 }
 
 fn is_alive(processes: &Processes, pid: Pid) -> bool {
@@ -76,7 +81,9 @@ fn is_alive(processes: &Processes, pid: Pid) -> bool {
 pub fn open_master(view: &View, stat: Stat) -> Result<Box<dyn File>, Errno> {
     let used: BTreeSet<_> = terminals(view.descriptors).map(|it| it.number).collect();
     let terminal = Arc::new(Terminal {
-        number: (0..u32::MAX).find(|it| !used.contains(it)).ok_or(Errno::NOSPC)?,
+        number: (0..u32::MAX)
+            .find(|it| !used.contains(it))
+            .ok_or(Errno::NOSPC)?,
         stat: Stat::in_memory(mode::DEVICE | 0o620, view.services.new_id(), 0),
         state: Mutex::default(),
         _charge: Charge::of(&view.services.memory, CHARGE)?,
@@ -88,11 +95,19 @@ pub fn open_master(view: &View, stat: Stat) -> Result<Box<dyn File>, Errno> {
 pub fn open_controlling(view: &View, stat: Stat) -> Result<Box<dyn File>, Errno> {
     let terminal = controlling(view.descriptors, view.processes.get(view.pid)?.session);
     view.services.wake();
-    Ok(Box::new(End::new(terminal.ok_or(Errno::NXIO)?.clone(), false, stat)))
+    Ok(Box::new(End::new(
+        terminal.ok_or(Errno::NXIO)?.clone(),
+        false,
+        stat,
+    )))
 }
 
 impl Terminal {
-    pub fn open_slave(self: &Arc<Self>, view: &View, flags: OpenFlags) -> Result<Box<dyn File>, Errno> {
+    pub fn open_slave(
+        self: &Arc<Self>,
+        view: &View,
+        flags: OpenFlags,
+    ) -> Result<Box<dyn File>, Errno> {
         if !self.state.lock().is_unlocked {
             return Err(Errno::IO);
         }
@@ -105,13 +120,23 @@ impl Terminal {
     }
 
     /// Makes it the controlling terminal of the session that `pid` leads.
-    fn take_control(&self, processes: &Processes, descriptors: &Descriptors, pid: Pid) -> Result<(), Errno> {
+    fn take_control(
+        &self,
+        processes: &Processes,
+        descriptors: &Descriptors,
+        pid: Pid,
+    ) -> Result<(), Errno> {
         let process = processes.get(pid)?;
         let present = controlling(descriptors, process.session).map(|it| it.number);
         let mut state = self.state.lock();
-        let is_free = state.owner.is_none_or(|it| !is_alive(processes, it.session));
+        let is_free = state
+            .owner
+            .is_none_or(|it| !is_alive(processes, it.session));
         if process.session == pid && present.is_none() && is_free {
-            state.owner = Some(Owner { session: pid, foreground: process.group });
+            state.owner = Some(Owner {
+                session: pid,
+                foreground: process.group,
+            });
         } else if process.session != pid || present != Some(self.number) {
             return Err(Errno::PERM);
         }
@@ -131,13 +156,22 @@ impl State {
     fn check_foreground(&self, context: &mut Context) -> Result<(), Errno> {
         let process = context.processes.get(context.pid)?;
         let (session, group) = (process.session, process.group);
-        if self.owner.is_none_or(|it| it.session != session || it.foreground == group) {
+        if self
+            .owner
+            .is_none_or(|it| it.session != session || it.foreground == group)
+        {
             return Ok(());
         }
         if !process.stopped && process.signals.action(signal::TTIN).handler == signal::SIG_DFL {
-            context.processes.send(Recipients::Group(group), Some(signal::TTIN), 0)?;
+            context
+                .processes
+                .send(Recipients::Group(group), Some(signal::TTIN), 0)?;
         }
-        Err(if context.processes.get(context.pid)?.stopped { Errno::AGAIN } else { Errno::IO })
+        Err(if context.processes.get(context.pid)?.stopped {
+            Errno::AGAIN
+        } else {
+            Errno::IO
+        })
     }
 
     fn type_keys(&mut self, processes: &mut Processes, keys: &[u8]) -> usize {
@@ -164,7 +198,11 @@ impl End {
         state.has_had_slave |= !is_master;
         state.slaves += usize::from(!is_master);
         drop(state);
-        Self { terminal, is_master, stat }
+        Self {
+            terminal,
+            is_master,
+            stat,
+        }
     }
 }
 
@@ -183,8 +221,16 @@ impl File for End {
 
     fn copy(&self, copier: &mut Copier) -> Result<Box<dyn File>, CopyError> {
         let terminal = copier.shared(&self.terminal, |copier| {
-            let state = State { has_master: false, slaves: 0, ..self.terminal.state.lock().clone() };
-            Ok(Terminal { state: Mutex::new(state), _charge: copier.charge(CHARGE)?, ..*self.terminal })
+            let state = State {
+                has_master: false,
+                slaves: 0,
+                ..self.terminal.state.lock().clone()
+            };
+            Ok(Terminal {
+                state: Mutex::new(state),
+                _charge: copier.charge(CHARGE)?,
+                ..*self.terminal
+            })
         })?;
         Ok(Box::new(Self::new(terminal, self.is_master, self.stat)))
     }
@@ -214,7 +260,9 @@ impl File for End {
     fn write(&self, context: &mut Context, bytes: &[u8], _: u64) -> Result<usize, Errno> {
         let mut state = self.terminal.state.lock();
         let count = match (self.is_master, state.has_master) {
-            (true, _) if state.has_lost_slaves() && !state.discipline.takes_keys() => return Err(Errno::IO),
+            (true, _) if state.has_lost_slaves() && !state.discipline.takes_keys() => {
+                return Err(Errno::IO);
+            }
             (true, _) => state.type_keys(context.processes, bytes),
             (false, true) => state.discipline.write(bytes),
             (false, false) => return Err(Errno::IO),
@@ -226,8 +274,12 @@ impl File for End {
     fn patience(&self, wanted: PollEvents) -> Option<Patience> {
         let discipline = &self.terminal.state.lock().discipline;
         let [tenths, least] = [VTIME, VMIN].map(|index| discipline.settings().characters[index]);
-        let is_timed = !self.is_master && wanted == PollEvents::IN && !discipline.is_canonical() && least == 0;
-        is_timed.then_some(Patience { span: Duration::from_millis(100) * tenths.into(), outcome: Ok(0) })
+        let is_timed =
+            !self.is_master && wanted == PollEvents::IN && !discipline.is_canonical() && least == 0;
+        is_timed.then_some(Patience {
+            span: Duration::from_millis(100) * tenths.into(),
+            outcome: Ok(0),
+        })
     }
 
     fn readiness(&self) -> PollEvents {
@@ -251,10 +303,20 @@ impl File for End {
 
     fn unread(&self) -> Option<usize> {
         let discipline = &self.terminal.state.lock().discipline;
-        Some(if self.is_master { discipline.output.len() } else { discipline.unread() })
+        Some(if self.is_master {
+            discipline.output.len()
+        } else {
+            discipline.unread()
+        })
     }
 
-    fn control(&self, context: &mut Context, memory: &mut Memory, request: u32, argument: Address) -> Result<u64, Errno> {
+    fn control(
+        &self,
+        context: &mut Context,
+        memory: &mut Memory,
+        request: u32,
+        argument: Address,
+    ) -> Result<u64, Errno> {
         self.answer(context, memory, request, argument).map(|()| 0)
     }
 

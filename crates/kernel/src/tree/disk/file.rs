@@ -77,7 +77,9 @@ impl OpenInodes {
     /// Notes that a file's last name is gone. Returns whether it is still open.
     pub fn free_on_close(&self, id: FileId) -> bool {
         let inode = self.get(id);
-        inode.inspect(|it| it.is_deleted.store(true, Relaxed)).is_some()
+        inode
+            .inspect(|it| it.is_deleted.store(true, Relaxed))
+            .is_some()
     }
 }
 
@@ -86,7 +88,12 @@ fn stat_of(file: &fs::File) -> io::Result<Stat> {
 }
 
 impl DiskFile {
-    pub(super) fn new(file: Arc<fs::File>, stat: Stat, volumes: &Arc<Volumes>, handle: HostHandle) -> Self {
+    pub(super) fn new(
+        file: Arc<fs::File>,
+        stat: Stat,
+        volumes: &Arc<Volumes>,
+        handle: HostHandle,
+    ) -> Self {
         let inode = volumes.inodes.get(stat.id).unwrap_or_else(|| {
             let inode = Arc::new(Inode {
                 id: stat.id,

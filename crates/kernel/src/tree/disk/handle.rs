@@ -30,7 +30,8 @@ impl HostHandle {
         };
         let reserve = if own > MODEST { share / 4 } else { 0 };
         if all > share - reserve || own > share / 2 {
-            let advice = "The block has more files open than the host allows; close each when done with it.";
+            let advice =
+                "The block has more files open than the host allows; close each when done with it.";
             services.advise(advice.into());
             return Err(Errno::NFILE);
         }

@@ -85,4 +85,3 @@ pub fn decode(stored: &[u8], depth: usize) -> Target {
         leads_out: false,
     }
 }
-

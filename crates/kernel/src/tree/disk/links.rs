@@ -58,7 +58,10 @@ fn encoded_for(path: &[u8], target: &[u8]) -> Vec<u8> {
 impl Disk {
     fn stored_link(&self, path: &[u8]) -> Result<Vec<u8>, Errno> {
         let (directory, name) = self.reach(path)?;
-        Ok(directory.read_link_contents(name)?.into_os_string().into_vec())
+        Ok(directory
+            .read_link_contents(name)?
+            .into_os_string()
+            .into_vec())
     }
 
     pub fn read_link(&self, path: &[u8]) -> Result<Link, Errno> {

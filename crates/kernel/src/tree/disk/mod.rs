@@ -47,7 +47,11 @@ fn locate(path: &[u8]) -> (Volume, &[u8]) {
 }
 
 fn host_path(inside: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(if inside.is_empty() { b"." } else { inside }))
+    Path::new(OsStr::from_bytes(if inside.is_empty() {
+        b"."
+    } else {
+        inside
+    }))
 }
 
 /// Neither follows a link nor waits for a FIFO that someone else has put there since the lookup.
@@ -110,7 +114,13 @@ impl Disk {
         })
     }
 
-    pub fn open(&self, view: &View, path: &[u8], stat: Stat, flags: OpenFlags) -> Result<Box<dyn File>, Errno> {
+    pub fn open(
+        &self,
+        view: &View,
+        path: &[u8],
+        stat: Stat,
+        flags: OpenFlags,
+    ) -> Result<Box<dyn File>, Errno> {
         if stat.kind() == mode::FIFO && self.volumes.is_fifo(stat.id) {
             let ends = pipe::Ends::of_fifo(view.descriptors, view.services, stat, flags)?;
             return Ok(Box::new(ends));
@@ -135,12 +145,20 @@ impl Disk {
         if writes && stat.has_set_id_bit() {
             file.set_permissions(std::fs::Permissions::from_mode(stat.mode & SAFE_BITS))?;
         }
-        Ok(Box::new(DiskFile::new(Arc::new(file), stat, &self.volumes, handle)))
+        Ok(Box::new(DiskFile::new(
+            Arc::new(file),
+            stat,
+            &self.volumes,
+            handle,
+        )))
     }
 
     pub fn head(&self, path: &[u8], length: usize) -> Result<Vec<u8>, Errno> {
         let (directory, name) = self.reach(path)?;
-        let (file, mut head) = (directory.open_with(name, careful_options().read(true))?, Vec::new());
+        let (file, mut head) = (
+            directory.open_with(name, careful_options().read(true))?,
+            Vec::new(),
+        );
         file.take(length as u64).read_to_end(&mut head)?;
         Ok(head)
     }
@@ -168,7 +186,9 @@ impl Disk {
             Ok(Entry { name, id, kind })
         });
         let is_dots = |entry: &Entry| entry.name == b"." || entry.name == b"..";
-        Ok(Box::new(entries.filter(move |it| !it.as_ref().is_ok_and(is_dots))))
+        Ok(Box::new(
+            entries.filter(move |it| !it.as_ref().is_ok_and(is_dots)),
+        ))
     }
 
     /// The work directory itself stays private: a change to it is accepted and not kept.

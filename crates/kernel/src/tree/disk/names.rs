@@ -20,7 +20,11 @@ const ONE_NAME: Usage = Usage { bytes: 0, files: 1 };
 
 impl Disk {
     /// Runs `make` if the quota has room for another name.
-    fn add_name<T>(&self, services: &Services, make: impl FnOnce() -> Result<T, Errno>) -> Result<T, Errno> {
+    fn add_name<T>(
+        &self,
+        services: &Services,
+        make: impl FnOnce() -> Result<T, Errno>,
+    ) -> Result<T, Errno> {
         self.volumes.take_space(services, ONE_NAME)?;
         make().inspect_err(|_| self.volumes.account().give_back(ONE_NAME))
     }
@@ -45,11 +49,22 @@ impl Disk {
         if stat.mode & SAFE_BITS != permissions {
             file.set_permissions(std::fs::Permissions::from_mode(permissions))?;
         }
-        self.volumes.set_fifo(stat.id, mode & mode::TYPE == mode::FIFO);
-        Ok(Box::new(DiskFile::new(Arc::new(file), stat, &self.volumes, handle)))
+        self.volumes
+            .set_fifo(stat.id, mode & mode::TYPE == mode::FIFO);
+        Ok(Box::new(DiskFile::new(
+            Arc::new(file),
+            stat,
+            &self.volumes,
+            handle,
+        )))
     }
 
-    pub fn make_directory(&self, services: &Services, path: &[u8], permissions: u32) -> Result<(), Errno> {
+    pub fn make_directory(
+        &self,
+        services: &Services,
+        path: &[u8],
+        permissions: u32,
+    ) -> Result<(), Errno> {
         let (directory, name) = self.reach(path)?;
         self.add_name(services, || {
             Ok(directory.create_dir_with(name, DirBuilder::new().mode(permissions))?)
@@ -67,7 +82,9 @@ impl Disk {
 
     pub fn hard_link(&self, services: &Services, from: &[u8], to: &[u8]) -> Result<(), Errno> {
         let ((source, old_name), (destination, new_name)) = (self.reach(from)?, self.reach(to)?);
-        self.add_name(services, || Ok(source.hard_link(old_name, destination, new_name)?))
+        self.add_name(services, || {
+            Ok(source.hard_link(old_name, destination, new_name)?)
+        })
     }
 
     pub fn remove(&self, path: &[u8], stat: Stat) -> Result<(), Errno> {
@@ -81,7 +98,13 @@ impl Disk {
         Ok(())
     }
 
-    pub fn rename(&self, from: &[u8], stat: Stat, to: &[u8], replaced: Option<Stat>) -> Result<(), Errno> {
+    pub fn rename(
+        &self,
+        from: &[u8],
+        stat: Stat,
+        to: &[u8],
+        replaced: Option<Stat>,
+    ) -> Result<(), Errno> {
         self.move_entry(from, to, stat.kind())?;
         replaced.into_iter().for_each(|it| self.name_removed(it));
         Ok(())

@@ -76,7 +76,9 @@ impl Volumes {
         let fifos = fifos.map(|(top, path)| Ok(Stat::of_host(&top.symlink_metadata(path)?).id));
         *copy.notes.lock() = Notes {
             mirrors: notes.mirrors.clone(),
-            fifos: fifos.collect::<io::Result<_>>().map_err(CopyError::Directories)?,
+            fifos: fifos
+                .collect::<io::Result<_>>()
+                .map_err(CopyError::Directories)?,
             disguises: HashMap::new(),
             devices: notes.devices.clone(),
         };
@@ -183,11 +185,13 @@ impl Volumes {
 
     /// Counts growth before it happens, or refuses it. A sparse file counts in full.
     pub(super) fn take_space(&self, services: &Services, growth: Usage) -> Result<(), Errno> {
-        self.account().take(growth, &services.limits).map_err(|limit| {
-            services.advise(format!(
-                "The session reached its limit of {limit}; delete files or write less."
-            ));
-            Errno::NOSPC
-        })
+        self.account()
+            .take(growth, &services.limits)
+            .map_err(|limit| {
+                services.advise(format!(
+                    "The session reached its limit of {limit}; delete files or write less."
+                ));
+                Errno::NOSPC
+            })
     }
 }
