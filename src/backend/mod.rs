@@ -9,7 +9,12 @@ mod os_process;
 mod state;
 pub mod wasm;
 
-use std::{fmt, io, ops::Range, path::{Path, PathBuf}, sync::Arc};
+use std::{
+    fmt, io,
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 pub use fumehood_types::{BackendError, End, Finished, OutputSink, Stream};

@@ -12,7 +12,10 @@ use parking_lot::Mutex;
 use super::args::{PrepareArgs, load_config};
 use crate::{
     Config, Error,
-    backend::{Backend, Extensions, wasm::{Progress, Wasm}},
+    backend::{
+        Backend, Extensions,
+        wasm::{Progress, Wasm},
+    },
 };
 
 const HEADING: &str = "fumehood: preparing the sandbox, once";

@@ -1,6 +1,9 @@
 //! The audit log: versioned JSON Lines, each record chained to the one before by SHA-256.
 
-#![allow(missing_docs, reason = "most of what is public here is so only for the other crates")]
+#![allow(
+    missing_docs,
+    reason = "most of what is public here is so only for the other crates"
+)]
 
 mod appender;
 mod chain;

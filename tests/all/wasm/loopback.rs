@@ -123,7 +123,8 @@ async fn streams_honour_flags_and_timeouts() {
         except OSError as error:
             print(type(error).__name__)
     ";
-    let expected = "b'ab' b'abc'\n6000000\nBlockingIOError\nTimeoutError\nb'end'\nConnectionResetError\n";
+    let expected =
+        "b'ab' b'abc'\n6000000\nBlockingIOError\nTimeoutError\nb'end'\nConnectionResetError\n";
     python_prints(code, expected).await;
 }
 

@@ -23,7 +23,8 @@ mod tools;
 mod word_size;
 
 use fumehood::{
-    ApproveAll, Block, DispatcherBuilder, Language, Limits, Outcome, Session, SessionOptions, Status,
+    ApproveAll, Block, DispatcherBuilder, Language, Limits, Outcome, Session, SessionOptions,
+    Status,
 };
 
 use crate::support::Rig;
