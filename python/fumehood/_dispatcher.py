@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +53,8 @@ class Dispatcher:
             has_credential=self._credential is not None,
             tools=tools,
         )
+        if "wasm" in self.backends and (warning := _native.wasm_warning()):
+            logging.getLogger("fumehood").warning("fumehood: %s", warning)
 
     def session(
         self,

@@ -14,7 +14,7 @@ mod tool;
 
 use std::ffi::OsString;
 
-use fumehood::{Block, Language};
+use fumehood::{Block, Language, backend::wasm::Wasm};
 use pyo3::prelude::*;
 
 use crate::failure::Failure;
@@ -37,6 +37,12 @@ fn check_language(name: &str) -> Result<(), Failure> {
     Ok(())
 }
 
+/// What the operator should know if the wasm backend runs more slowly in this process than it could.
+#[pyfunction]
+fn wasm_warning() -> Option<&'static str> {
+    Wasm::warning()
+}
+
 /// The valid name on the code's `# filename:` line, if there is one.
 #[pyfunction]
 fn declared_filename(code: &str) -> Option<String> {
@@ -55,7 +61,7 @@ mod _native {
         question::{Review, TokenRequest},
         session::{ForkSlot, Session},
         tool::ToolRequest,
-        wrap_untrusted,
+        wasm_warning, wrap_untrusted,
     };
 
     #[pymodule_export]

@@ -92,6 +92,16 @@ def test_ctrl_c_cancels_the_command() -> None:
     assert interrupt([COMMAND, "run", "--yes", "--work-dir", "work", "--lang", "sh", "-c", code]) == (125, "")
 
 
+def test_a_host_with_few_addresses_is_told_that_blocks_are_slower() -> None:
+    program = f"""
+        import resource
+        resource.setrlimit(resource.RLIMIT_AS, (8 << 30, 8 << 30))
+        {SESSION}
+    """
+    assert "which is slower" in run(python(program)).stderr
+    assert run(python(SESSION)).stderr == ""
+
+
 TRAPS = [
     "import ctypes; ctypes.string_at(2**31 + 2**30, 1)",
     "import faulthandler; faulthandler._stack_overflow()",
