@@ -76,11 +76,36 @@ async fn g10_arguments_that_the_host_holds_count_as_memory() {
 }
 
 #[tokio::test]
+async fn the_least_memory_that_can_be_set_runs_a_small_block() {
+    let mut sandbox = Sandbox::with_limits(|it| it.memory = MIB);
+    for _ in 0..3 {
+        assert_prints(&sandbox.python("print(1)").await, "1\n");
+        assert_prints(&sandbox.bash("echo 1").await, "1\n");
+    }
+}
+
+#[tokio::test]
+async fn g10_writing_over_pythons_snapshot_counts_as_memory() {
+    let code = "import ctypes\nfor page in range(16, 2000): ctypes.memset(page << 12, 1, 1)\nprint('done')";
+    let outcome = Sandbox::with_limits(|it| it.memory = 4 * MIB)
+        .python(code)
+        .await;
+    assert_eq!(
+        (outcome.status, &*outcome.stdout),
+        (Status::OutOfMemory, "")
+    );
+    let outcome = Sandbox::with_limits(|it| it.memory = 32 * MIB)
+        .python(code)
+        .await;
+    assert_prints(&outcome, "done\n");
+}
+
+#[tokio::test]
 async fn g10_the_hosts_stacks_under_deep_threads_count_as_memory() {
     let code = "
         import sys, threading
         sys.setrecursionlimit(100_000)
-        threading.stack_size(1 << 20)
+        threading.stack_size(2 << 20)
         barrier = threading.Barrier(20)
         def descend(depth): return sum(map(descend, [depth - 1])) if depth else barrier.wait()
         for _ in range(20): threading.Thread(target=descend, args=[DEPTH]).start()

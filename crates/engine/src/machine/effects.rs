@@ -174,8 +174,8 @@ impl Scheduler {
         }
     }
 
-    /// Ends the block if a forked process has written more than the limit allows. To end only that process would
-    /// leave a pool waiting for it.
+    /// Ends the block if a process has written to more shared pages than the limit allows. To end only that process
+    /// would leave a pool waiting for it.
     pub(super) fn enforce_limit(&mut self, system: &mut System, pid: Pid) {
         let processes = &self.machine.processes;
         processes.recount();

@@ -127,10 +127,10 @@ impl Processes {
         self.remove(pid);
         self.take_seats(1)?;
         let first = &self.runtime.programs[program].memory;
-        if self.budget.room() < first.size as u64 {
+        if self.budget.room() < Space::price(first, &self.budget) as u64 {
             self.recount();
         }
-        let space = Space::new(&self.runtime.programs[program].memory, self.budget.clone())?;
+        let space = Space::new(first, self.budget.clone())?;
         self.add(pid, program, space, Entry::Start)
     }
 

@@ -115,7 +115,8 @@ impl Fork {
     }
 
     fn freezing(parent: &mut Space, left: Pages, empty_from: usize) -> Self {
-        (parent.inherited, parent.counted, parent.suspected) = (parent.size(), 0, 0);
+        parent.inherited = parent.size();
+        (parent.counted, parent.suspected, parent.prepaid) = (0, 0, 0);
         parent.region.is_plain = false;
         Self {
             left: parent.without_shared(left),

@@ -9,7 +9,7 @@ use crate::Layout;
 
 const MAX_REGIONS: usize = 16;
 /// A region with more pages of its own than this gives them back.
-const MAX_RESIDENT_BYTES: usize = 4 << 20;
+pub const MAX_RESIDENT_BYTES: usize = 4 << 20;
 /// Pages that only an earlier process wrote have to be compared each time, so more than this are given back too.
 const MAX_UNCHANGED_PAGES: usize = 96;
 

@@ -43,13 +43,14 @@ impl Saved {
 
     pub fn restore(&self, budget: Arc<MemoryBudget>) -> Result<Space, Refusal> {
         let mut space = Space::new(&self.first, budget)?;
-        space.grow(self.size)?;
+        space.resize(self.size)?;
         let mut content = &self.content[..];
         for range in self.pages.ranges() {
             let part;
             (part, content) = content.split_at(range.len());
             space.region.bytes_mut()[range].copy_from_slice(part);
         }
+        space.recount();
         Ok(space)
     }
 }

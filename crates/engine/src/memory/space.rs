@@ -1,7 +1,7 @@
 //! One process's linear memory, and what it is charged for it.
 //!
-//! A program pays for its whole memory, so that it meets the limit as a failed allocation. But what a process has
-//! from a fork it shares, and there it pays only for the pages that it has written.
+//! A process pays in full for what it allocates, so that it meets the limit as a failed allocation. But what it has
+//! from a fork or from a large first memory it shares, and there it pays only for the pages that it has written.
 
 use std::{fs::File, io, ops::Range, sync::Arc};
 
@@ -15,6 +15,13 @@ const MAX_BYTES: usize = 2 << 30;
 /// Written pages are counted again after this much, or this part of the memory, may have been written.
 const RECOUNT_BYTES: usize = 256 << 10;
 const RECOUNT_DIVISOR: usize = 64;
+/// The most, and the largest part of the limit, that a program pays in advance for its first memory. Few write more.
+const PREPAID_BYTES: usize = 16 << 20;
+const PREPAID_DIVISOR: usize = 4;
+/// Allocations leave this much, or this part of the limit, for what cannot fail gracefully: writes to shared pages, and
+/// the host's stacks. So a program that has met the limit can still report that, and write out its files.
+const SPARE_BYTES: usize = 4 << 20;
+const SPARE_DIVISOR: usize = 8;
 
 /// Why there is no more memory.
 #[derive(Debug, thiserror::Error)]
@@ -45,6 +52,8 @@ pub struct Space {
     pub(super) counted: usize,
     /// How many more they could have by now.
     pub(super) suspected: usize,
+    /// What it pays for those in any case.
+    pub(super) prepaid: usize,
 }
 
 /// A region that goes back to the pool, unless something has been mapped over its program's first memory.
@@ -97,10 +106,29 @@ impl Space {
     /// The memory of a program that is starting.
     pub fn new(first: &Arc<FirstMemory>, budget: Arc<MemoryBudget>) -> Result<Self, Refusal> {
         let mut account = Account::new(budget);
-        if !account.set(first.size) {
+        let prepaid = Self::price(first, &account.budget);
+        if !account.set(prepaid) {
             return Err(Refusal::Limit);
         }
-        Ok(Self::over(Pooled::plain(first, first.size)?, account))
+        let mut space = Self::over(Pooled::plain(first, first.size)?, account);
+        if prepaid < first.size {
+            (space.inherited, space.prepaid) = (first.size, prepaid);
+            // The pages that a pooled region has kept would count as written.
+            if prepaid < pool::MAX_RESIDENT_BYTES {
+                space.region.discard(0..first.size)?;
+            }
+        }
+        Ok(space)
+    }
+
+    /// What it costs to start a program.
+    pub fn price(first: &FirstMemory, budget: &MemoryBudget) -> usize {
+        let most = PREPAID_BYTES.min(budget.limit() as usize / PREPAID_DIVISOR);
+        if first.size > most && system::can_count_written() {
+            most
+        } else {
+            first.size
+        }
     }
 
     pub(super) fn over(region: Pooled, account: Account) -> Self {
@@ -112,6 +140,7 @@ impl Space {
             inherited: 0,
             counted: 0,
             suspected: 0,
+            prepaid: 0,
         }
     }
 
@@ -135,13 +164,23 @@ impl Space {
     /// What the process should be paying, if its memory has this size. The kernel charges for shared pages.
     fn due(&self, size: usize) -> usize {
         let new = self.without_shared(Pages::of(self.inherited..size));
-        new.bytes() + self.counted + self.suspected
+        new.bytes() + self.prepaid.max(self.counted + self.suspected)
     }
 
     pub(super) fn grow(&mut self, size: usize) -> Result<(), Refusal> {
-        if !self.account.allows(self.due(size)) {
+        let spare = SPARE_BYTES.min(self.account.budget.limit() as usize / SPARE_DIVISOR);
+        if !self.account.allows(self.due(size) + spare) {
             self.recount();
         }
+        if !self.account.allows(self.due(size) + spare) {
+            self.account.budget.note_refusal();
+            return Err(Refusal::Limit);
+        }
+        self.resize(size)
+    }
+
+    /// Grows without leaving anything spare.
+    pub(super) fn resize(&mut self, size: usize) -> Result<(), Refusal> {
         if size > MAX_BYTES || !self.account.set(self.due(size)) {
             self.account.budget.note_refusal();
             return Err(Refusal::Limit);
@@ -196,7 +235,9 @@ impl Space {
     /// Takes each fault for a written page, until the next count. Returns whether the limit allows that.
     pub fn note_faults(&mut self, faults: usize) -> bool {
         self.suspected += faults * page_size();
-        if self.suspected > RECOUNT_BYTES.max(self.inherited / RECOUNT_DIVISOR) {
+        if self.suspected > RECOUNT_BYTES.max(self.inherited / RECOUNT_DIVISOR)
+            && self.counted + self.suspected > self.prepaid
+        {
             self.recount();
         }
         self.pay()

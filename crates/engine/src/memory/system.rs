@@ -42,6 +42,10 @@ mod linux {
         )
     }
 
+    pub fn can_count_written() -> bool {
+        pagemap().is_some()
+    }
+
     fn pagemap() -> Option<Arc<File>> {
         /// With the process that opened it: in a forked host it would describe the parent.
         static OPEN: Mutex<Option<(u32, Arc<File>)>> = Mutex::new(None);
@@ -104,6 +108,10 @@ mod other {
 
     pub fn written(_: &Region, _: usize) -> Option<Pages> {
         None
+    }
+
+    pub fn can_count_written() -> bool {
+        false
     }
 
     pub fn page_faults() -> usize {

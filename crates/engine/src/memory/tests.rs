@@ -112,3 +112,16 @@ fn a_saved_memory_comes_back_whole() {
         drop(fork(&mut space));
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_large_first_memory_is_paid_for_as_it_is_written() {
+    let budget = Arc::new(MemoryBudget::new(MIB as u64 / 2));
+    let mut space = Space::new(&first_memory(), budget.clone()).unwrap();
+    assert_eq!(budget.used(), MIB as u64 / 8);
+    space.region.bytes_mut()[..MIB / 8 * 3].fill(1);
+    assert!(space.note_faults(MIB / 8 * 3 / 4096));
+    assert_eq!(budget.used(), MIB as u64 / 8 * 3);
+    space.region.bytes_mut().fill(1);
+    assert!(!space.note_faults(MIB / 4096));
+}

@@ -68,6 +68,11 @@ impl MemoryBudget {
         self.refused.load(Relaxed)
     }
 
+    /// The most bytes that may be in use.
+    pub fn limit(&self) -> u64 {
+        self.limit
+    }
+
     /// The bytes in use.
     pub fn used(&self) -> u64 {
         self.used.load(Relaxed)
