@@ -40,6 +40,8 @@ void __real_exit_shell(int status);
 void __real_jump_to_top_level(int reason);
 void __real_throw_to_top_level(void);
 
+extern struct procchain procsubs;
+
 static pid_t kept_pid;
 static procenv_t after_block;
 static int spare_streams[3];
@@ -136,6 +138,13 @@ static void run_script(char *path)
 	leave_block(__real_reader_loop());
 }
 
+static int is_substitution_running(void)
+{
+	for (PROCESS *process = procsubs.head; process; process = process->next)
+		if (PRUNNING(process)) return 1;
+	return 0;
+}
+
 /* After `exec > >(tee log)`, the block's output is still on its way through that process. */
 static void restore_streams(void)
 {
@@ -149,10 +158,8 @@ static void restore_streams(void)
 	}
 	clearerr(stdout);
 	clearerr(stderr);
-	for (int waited = 0; was_piped && waited < MILLISECONDS_TO_DRAIN && !must_stop; waited++) {
-		if (!last_procsub_child || !PRUNNING(last_procsub_child)) break;
+	for (int waited = 0; was_piped && waited < MILLISECONDS_TO_DRAIN && !must_stop && is_substitution_running(); waited++)
 		usleep(1000);
-	}
 }
 
 /* Undoes what would break a later block. */
