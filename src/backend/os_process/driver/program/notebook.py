@@ -44,7 +44,7 @@ class Notebook:
         self.client.load_connection_file()
         self.client.start_channels(stdin=False, hb=False, control=False)
         self.broadcasts = self.client.iopub_channel
-        self.await_broadcasts()
+        self.await_start()
 
     def become_interpreter(self, work_dir: str) -> NoReturn:
         try:
@@ -56,11 +56,12 @@ class Notebook:
             traceback.print_exc()
         os._exit(1)
 
-    def await_broadcasts(self) -> None:
+    def await_start(self) -> None:
+        """Broadcasts arrive while ipykernel still prints its banner, and a reply only once it serves."""
         while not self.has_ended():
             self.host.wait()
             self.client.kernel_info()
-            if self.broadcasts.socket.poll(100):
+            if self.client.shell_channel.socket.poll(100) and self.broadcasts.socket.poll(100):
                 return self.host.drain()
         self.host.drain()
         sys.exit("the interpreter ended as it started")
