@@ -114,7 +114,7 @@ async fn jobs_can_be_listed_awaited_and_killed_later(place: Place) {
     let (_rig, mut session) = open(place, "", false).await;
     let start = "sleep 99 &\nfirst=$!\n(until [ -e go ]; do sleep 0.01; done; echo late; exit 7) &";
     assert_eq!(printed(bash(&mut session, start).await), "");
-    let outcome = bash(&mut session, "jobs -r | wc -l; touch go; wait $!; echo $?").await;
+    let outcome = bash(&mut session, "jobs -rp | wc -l; touch go; wait $!; echo $?").await;
     assert_eq!(printed(outcome), "2\nlate\n7\n");
     let outcome = bash(&mut session, "kill %1; wait $first; echo $?").await;
     assert_eq!(printed(outcome), "143\n");
@@ -151,8 +151,8 @@ async fn a_timeout_ends_its_own_processes_and_keeps_the_rest(place: Place) {
     let (_rig, mut session) = open(place, "[limits]\ntimeout = '3s'", false).await;
     printed(bash(&mut session, "sleep 99 & earlier=$!").await);
     for code in [
-        "while :; do :; done",
         "wait",
+        "while :; do :; done",
         "sleep 98 & own=$!; sleep 97 | cat",
     ] {
         let outcome = bash(&mut session, &format!("{code}\necho after")).await;

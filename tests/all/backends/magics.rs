@@ -30,7 +30,7 @@ async fn assert_cells(session: &mut Session, cells: &[(&str, &str)]) {
 async fn commands_run_and_take_pythons_values(place: Place) {
     let (_rig, mut session) = open(place, "").await;
     let cells = [
-        ("print(1)\n!echo 2 | tr 2 é\nprint(3)", "1\né\n3\n"),
+        ("print(1)\n!echo 2 | sed s/2/é/\nprint(3)", "1\né\n3\n"),
         (
             "!echo {x + 1} $x '$x' {{x}} {'abc'[1:]}",
             "42 41 $x {x} bc\n",

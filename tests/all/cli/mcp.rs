@@ -112,7 +112,7 @@ fn every_request_that_cannot_be_read_is_answered_with_the_cause() {
         (
             br#"{"jsonrpc":"2.0","id":3,"method":"tools/call","params":{}}"#.into(),
             json!(3),
-            "tool's name",
+            "invalid parameters",
         ),
         (b"hello".into(), Value::Null, "not valid JSON"),
         (b"[]".into(), Value::Null, "batches"),

@@ -268,7 +268,9 @@ fn nested() -> impl Strategy<Value = String> {
     let lines = prop::collection::vec("[ \t]{0,3}[a-c]{1,3}", 1..4);
     (prop::collection::vec(markers, 0..4), " {0,2}", lines).prop_map(|(markers, indent, lines)| {
         let first = markers.concat();
-        let margin = first.replace(|c| c != '>', " ");
+        // A space after `>` belongs to the marker, so without one the next marker's margin would be short.
+        let spaced = markers.iter().map(|&it| if it == ">" { "> " } else { it });
+        let margin = spaced.collect::<String>().replace(|c| c != '>', " ");
         let body: String = lines.iter().map(|it| format!("{margin}{it}\n")).collect();
         format!("{first}Run:\n{margin}\n{margin}{indent}```py\n{body}{margin}{indent}```\n")
     })

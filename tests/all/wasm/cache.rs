@@ -82,12 +82,12 @@ async fn g14_damaged_or_loosely_kept_code_is_never_run_and_is_made_again() {
 
     type Damage = fn(&Path);
     let cases: [(&str, Damage); 3] = [
-        ("/manifest/programs/python/1", |path| {
+        ("/manifest/code/python", |path| {
             let file = File::options().write(true).open(path).unwrap();
             file.write_all_at(b"damage", 1 << 20).unwrap();
         }),
         ("/manifest/image", |path| fs::write(path, "").unwrap()),
-        ("/manifest/programs/python/1", |path| set_mode(path, 0o666)),
+        ("/manifest/code/python", |path| set_mode(path, 0o666)),
     ];
     for (pointer, damage) in cases {
         cache = renamed(cache);

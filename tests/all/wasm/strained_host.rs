@@ -156,6 +156,7 @@ async fn g10_a_host_without_descriptors_is_told_so_and_recovers() {
     };
     assert_has(told, "Too many open files");
     drop(hoard);
+    sandbox.session.resume().unwrap();
     assert_prints(&sandbox.python("print(1)").await, "1\n");
 }
 
