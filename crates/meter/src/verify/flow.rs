@@ -10,8 +10,8 @@ pub struct Flow {
     edges: Vec<(usize, usize)>,
     /// Where each node's edges start, and at last where they all end.
     starts: Vec<usize>,
-    /// All nodes but the checks, each before those that it leads to.
-    forward: Vec<usize>,
+    /// All nodes but the charges, and all but the checks, each before those that it leads to.
+    orders: [Vec<usize>; 2],
 }
 
 /// A block that has not ended yet.
@@ -37,11 +37,12 @@ impl Flow {
             starts: starts.collect(),
             steps,
             edges,
-            forward: Vec::new(),
+            orders: Default::default(),
         };
         let is_charge = |step: &Step| matches!(step, Step::Charge { .. });
-        flow.forward = (flow.sorted_without(is_charge))
-            .and(flow.sorted_without(|step| *step == Step::Check))
+        flow.orders = (flow.sorted_without(is_charge))
+            .zip(flow.sorted_without(|step| *step == Step::Check))
+            .map(Into::into)
             .ok_or(Flaw::UncheckedLoop(function))?;
         if flow.reads_a_stale_copy() {
             return Err(Flaw::StaleFuel(function));
@@ -49,11 +50,17 @@ impl Flow {
         Ok(flow)
     }
 
-    /// The most that a path from the start to the end can weigh if it passes no check.
+    /// The most that a path from the start to the end can weigh if it passes no charge, or no check. Neither pauses
+    /// a guest without the other.
     pub fn heaviest_unchecked_path(&self, weight: impl Fn(usize) -> u64) -> u64 {
+        let [uncharged, unchecked] = &self.orders;
+        (self.heaviest_path(uncharged, &weight)).max(self.heaviest_path(unchecked, &weight))
+    }
+
+    fn heaviest_path(&self, order: &[usize], weight: impl Fn(usize) -> u64) -> u64 {
         let mut arriving = vec![None; self.nodes()];
         arriving[0] = Some(0);
-        for &node in &self.forward {
+        for &node in order {
             let leaving = arriving[node].map(|sum| sum + weight(node));
             for next in self.successors(node) {
                 arriving[next] = arriving[next].max(leaving);
