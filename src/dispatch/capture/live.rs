@@ -2,11 +2,15 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use tokio::runtime::Handle;
+
 use super::{HeadAndTail, LastFrames, OutputCallback, PerStream, Stream};
 
 pub(super) struct LiveOutput {
     frames: LastFrames,
     outlet: Outlet,
+    /// The caller's, since the callback may spawn tasks and a backend's thread has none.
+    runtime: Option<Handle>,
 }
 
 struct Outlet {
@@ -26,10 +30,15 @@ impl LiveOutput {
                 room: limit,
                 late: PerStream::new(|| HeadAndTail::new(limit)),
             },
+            runtime: Handle::try_current().ok(),
         }
     }
 
     pub fn push(&mut self, stream: Stream, cleaned: &str) {
+        if cleaned.is_empty() {
+            return;
+        }
+        let _entered = self.runtime.as_ref().map(Handle::enter);
         let emit = &mut |stream, text: &str| self.outlet.push(stream, text);
         self.frames.push(stream, cleaned, emit);
         // Somebody is watching, so an ordinary line is not kept waiting for its end.

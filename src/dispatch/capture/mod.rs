@@ -4,6 +4,8 @@ mod frames;
 mod head_and_tail;
 mod live;
 
+use std::time::Duration;
+
 use parking_lot::Mutex;
 
 use self::{frames::LastFrames, head_and_tail::HeadAndTail, live::LiveOutput};
@@ -15,9 +17,15 @@ use crate::{
 
 /// Output is decoded and cleaned this much at a time, so one huge write needs no huge copy.
 const PIECE_BYTES: usize = 16 << 10;
+/// How long the end of a run waits for a callback that a block, which was given up, is still in.
+const CALLBACK_PATIENCE: Duration = Duration::from_millis(20);
 
 /// The sink of one run.
-pub(super) struct Capture(Mutex<Option<Open>>);
+pub(super) struct Capture {
+    open: Mutex<Option<Open>>,
+    /// It has a lock of its own, so that a callback which never returns keeps no output from the result.
+    live: Mutex<Option<LiveOutput>>,
+}
 
 /// What a block wrote.
 #[derive(Debug, Default)]
@@ -33,7 +41,6 @@ struct Open {
     channels: PerStream<Channel>,
     frames: LastFrames,
     both: HeadAndTail,
-    live: Option<LiveOutput>,
 }
 
 struct Channel {
@@ -68,7 +75,7 @@ impl<T> PerStream<T> {
 impl Capture {
     pub(super) fn new(limit: u64, callback: Option<OutputCallback>) -> Self {
         let limit = usize::try_from(limit).unwrap_or(usize::MAX);
-        Self(Mutex::new(Some(Open {
+        let open = Open {
             channels: PerStream::new(|| Channel {
                 partial: Vec::new(),
                 cleaner: Cleaner::keeping_returns(),
@@ -76,21 +83,28 @@ impl Capture {
             }),
             frames: LastFrames::default(),
             both: HeadAndTail::new(limit),
-            live: callback.map(|callback| LiveOutput::new(callback, limit)),
-        })))
+        };
+        Self {
+            open: Mutex::new(Some(open)),
+            live: Mutex::new(callback.map(|callback| LiveOutput::new(callback, limit))),
+        }
     }
 
     /// Takes what was written. Anything written later is dropped.
     pub(super) fn finish(&self) -> Captured {
-        let Some(mut open) = self.0.lock().take() else {
+        let Some(mut open) = self.open.lock().take() else {
             return Captured::default();
         };
+        let mut live = (self.live.try_lock_for(CALLBACK_PATIENCE)).and_then(|mut it| it.take());
         for stream in [Stream::Stdout, Stream::Stderr] {
             let cleaned = open.channels.of(stream).finish();
             open.show(stream, &cleaned);
+            if let Some(live) = &mut live {
+                live.push(stream, &cleaned);
+            }
         }
         open.frames.finish(&mut |_, text| open.both.push(text));
-        if let Some(live) = open.live {
+        if let Some(live) = live {
             live.finish();
         }
         let PerStream { stdout, stderr } = open.channels;
@@ -108,24 +122,31 @@ impl Capture {
 
 impl OutputSink for Capture {
     fn write(&self, stream: Stream, bytes: &[u8]) {
-        if let Some(open) = &mut *self.0.lock() {
-            for piece in bytes.chunks(PIECE_BYTES) {
-                let cleaned = open.channels.of(stream).push(piece);
-                open.show(stream, &cleaned);
+        let mut live = self.live.lock();
+        for piece in bytes.chunks(PIECE_BYTES) {
+            let Some(cleaned) = self.open.lock().as_mut().map(|it| it.push(stream, piece)) else {
+                return;
+            };
+            if let Some(live) = &mut *live {
+                live.push(stream, &cleaned);
             }
         }
     }
 }
 
 impl Open {
+    /// Keeps the piece, and returns its cleaned text.
+    fn push(&mut self, stream: Stream, piece: &[u8]) -> String {
+        let cleaned = self.channels.of(stream).push(piece);
+        self.show(stream, &cleaned);
+        cleaned
+    }
+
     fn show(&mut self, stream: Stream, cleaned: &str) {
         if cleaned.is_empty() {
             return;
         }
         (self.frames).push(stream, cleaned, &mut |_, text| self.both.push(text));
-        if let Some(live) = &mut self.live {
-            live.push(stream, cleaned);
-        }
     }
 }
 

@@ -6,11 +6,14 @@ use std::{
 };
 
 use fumehood::{
-    CancellationToken, Limits, Stream,
+    CancellationToken, Limits, RunOptions, Status, Stream,
     backend::{End, Finished, OutputSink, wasm::Wasm},
 };
 use fumehood_engine::{Access, Blueprint, Bundle, Job, Runtime, environment};
 use fumehood_meter::FUEL_FOR_GROWTH;
+
+use super::Sandbox;
+use crate::support::python;
 
 /// The slowest guest burns this in a few milliseconds, which keeps the promise to stop within fifty.
 const MOST_FUEL_AFTER_A_STOP: u64 = 2 * FUEL_FOR_GROWTH;
@@ -146,4 +149,36 @@ async fn g10_dropping_a_block_that_does_not_come_back_returns() {
     assert!(is_stuck.run_until_cancelled(stuck).await.is_none());
     // It is still in its write, or nobody would be listening.
     release.send(()).unwrap();
+}
+
+#[tokio::test]
+async fn g10_a_callback_that_never_returns_leaves_the_caller_its_outcome() {
+    let (release, held) = mpsc::channel::<()>();
+    let (held, cancel) = (parking_lot::Mutex::new(held), CancellationToken::new());
+    let options = RunOptions::new()
+        .cancel(cancel.clone())
+        .on_output(move |_, _| {
+            cancel.cancel();
+            let _ = held.lock().recv();
+        });
+    let mut sandbox = Sandbox::new();
+    let outcome = sandbox.session.run_with(python("print(end='x')"), &options);
+    let outcome = outcome.await.unwrap();
+    assert_eq!((outcome.status, &*outcome.stdout), (Status::Cancelled, "x"));
+    assert_eq!(sandbox.rig.alerts().len(), 1);
+    drop(release);
+}
+
+#[tokio::test]
+async fn a_callback_can_spawn_tasks_on_the_callers_runtime() {
+    let (sender, mut texts) = tokio::sync::mpsc::unbounded_channel();
+    let options = RunOptions::new().on_output(move |_, text| {
+        let (sender, text) = (sender.clone(), text.to_owned());
+        tokio::spawn(async move { sender.send(text) });
+    });
+    let mut sandbox = Sandbox::new();
+    let outcome = sandbox.session.run_with(python("print(end='x')"), &options);
+    outcome.await.unwrap();
+    drop(options);
+    assert_eq!(texts.recv().await.as_deref(), Some("x"));
 }
