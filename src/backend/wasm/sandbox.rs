@@ -171,6 +171,8 @@ impl Sandbox for WasmSandbox {
             .await
             .map_err(unavailable)?;
         self.idle = idle.or(self.idle.take());
+        // A guest is stopped a little after it has passed the limit.
+        finished.fuel_used = (finished.fuel_used).min(self.blueprint.limits.fuel_budget());
         if let Some(artifacts) = artifacts {
             std::mem::take(&mut *artifacts.lock()).hand_to(&mut finished);
         }

@@ -105,14 +105,18 @@ async fn g10_a_cancelled_block_burns_next_to_no_more_fuel() {
 
 #[tokio::test]
 async fn g10_a_guest_that_makes_no_calls_is_looked_at_with_every_refill_of_fuel() {
+    const LIMIT: u64 = 50_000_000;
     for command in SPINNERS {
         let mut limits = Limits::default();
-        limits.fuel = Some(50_000_000);
+        limits.fuel = Some(LIMIT);
         let finished = run(command, limits, CancellationToken::new(), || {}).await;
         assert_eq!(
             (finished.end, finished.was_abandoned),
             (End::OutOfFuel, false)
         );
+        // The look that finds the fuel gone is the one that would find a cancellation or a deadline.
+        let beyond = finished.fuel_used - LIMIT;
+        assert!(beyond <= MOST_FUEL_AFTER_A_STOP, "{command:?}: {beyond}");
     }
 }
 

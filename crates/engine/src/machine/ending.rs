@@ -148,7 +148,7 @@ impl Scheduler {
         self.settle_residents(&mut system, &end, asleep.as_ref());
         let report = system.kernel.end_block();
         let mut finished = Finished::new(end);
-        finished.fuel_used = system.fuel_used.min(system.fuel_limit);
+        finished.fuel_used = system.fuel_used;
         finished.peak_memory_bytes = self.machine.processes.budget.peak();
         (finished.files, finished.files_truncated) = (report.files, report.files_truncated);
         (finished.violations, finished.advice) = (report.violations, report.advice);
