@@ -174,7 +174,8 @@ impl Workspace {
     /// Whether there is anything for [`Workspace::clear`] to do.
     #[doc(hidden)]
     pub fn has_temporary_files(&self) -> bool {
-        self.made.lock().tree.is_some()
+        // Whoever holds the lock is making a directory, perhaps on a slow disk.
+        self.made.try_lock().is_none_or(|made| made.tree.is_some())
     }
 
     /// Removes everything but the operator's directory. The workspace can be used again.

@@ -224,6 +224,10 @@ impl Sandbox for WasmSandbox {
     }
 
     async fn close(self: Box<Self>) -> Result<(), BackendError> {
-        Ok(())
+        // The end of a resident writes its mapped files back.
+        match self.idle {
+            Some(idle) => offload(move || drop(idle)).await.map_err(unavailable),
+            None => Ok(()),
+        }
     }
 }

@@ -42,7 +42,7 @@ pub async fn run(blueprint: &Blueprint, idle: Option<Idle>, job: Job) -> Result<
     let watch = Watch {
         pulse: Arc::default(),
         bell: job.bell.clone(),
-        has_stopped,
+        has_stopped: Some(has_stopped),
     };
     let (cancel, timeout) = (job.cancel.clone(), blueprint.limits.timeout);
     let (blueprint, pulse) = (blueprint.clone(), watch.pulse.clone());
@@ -67,14 +67,25 @@ pub async fn run(blueprint: &Blueprint, idle: Option<Idle>, job: Job) -> Result<
 struct Watch {
     pulse: Arc<Pulse>,
     bell: Arc<Bell>,
-    has_stopped: mpsc::Receiver<()>,
+    has_stopped: Option<mpsc::Receiver<()>>,
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
         self.pulse.is_dropped.store(true, Relaxed);
         self.bell.ring();
-        let _ = self.has_stopped.recv_timeout(DROP_PATIENCE);
+        let is_running = |it: &mpsc::Receiver<()>, patience| {
+            it.recv_timeout(patience) == Err(mpsc::RecvTimeoutError::Timeout)
+        };
+        if let Some(has_stopped) =
+            (self.has_stopped.take()).filter(|it| is_running(it, DROP_PATIENCE))
+        {
+            drop(offload(move || {
+                if is_running(&has_stopped, LOOKS * BETWEEN_LOOKS) {
+                    tracing::error!("a guest has still not stopped, and nobody waits for it");
+                }
+            }));
+        }
     }
 }
 
