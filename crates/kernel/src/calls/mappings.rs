@@ -62,7 +62,19 @@ pub fn map(
             mapping
         }
     };
-    (mapping.grow(size)).inspect_err(|_| caller.descriptors.mappings.remove(pid, start))?;
+    if let Err(errno) = mapping.grow(size) {
+        // Another thread may have finished this mapping, and pages that nobody pays for must not stay.
+        if mapping.length() > 0 {
+            let (address, length) = (start, mapping.length());
+            (caller.processes).push_effect(Effect::UnmapShared {
+                pid,
+                address,
+                length,
+            });
+        }
+        caller.descriptors.mappings.remove(pid, start);
+        Err(errno)?;
+    }
     if mapping.length() < size {
         *caller.progress()? = 1;
         return Err(Stop::Again);
