@@ -16,7 +16,8 @@ use crate::{
 
 /// A sandbox's files as its blocks see them, with the same links, permissions and quota.
 ///
-/// The host is no suspect, so nothing that it does here is a violation.
+/// The host is no suspect, so nothing that it does here is a violation. But it cannot put a file at a tripwire,
+/// which would then no longer count.
 pub struct SandboxFiles {
     kernel: Kernel,
     /// A process that never runs.
@@ -45,6 +46,14 @@ impl SandboxFiles {
 
     /// Creates or replaces a regular file, and any directories above it. A failure leaves an earlier file whole.
     pub fn write(&mut self, path: &Path, contents: &[u8]) -> io::Result<()> {
+        let written = self.write_as_a_guest(path, contents);
+        if self.kernel.has_violation() {
+            return Err(io::Error::other("it is a tripwire, or outside the sandbox"));
+        }
+        written
+    }
+
+    fn write_as_a_guest(&mut self, path: &Path, contents: &[u8]) -> io::Result<()> {
         let caller = self.caller();
         let (tree, view) = (caller.tree, caller.view());
         let directories: Vec<_> = path.ancestors().skip(1).collect();
@@ -55,7 +64,7 @@ impl SandboxFiles {
             }
         }
         let path = path.as_os_str().as_bytes();
-        let node = tree.resolve(&view, AT_FDCWD, path, true, Intent::Look)?;
+        let node = tree.resolve(&view, AT_FDCWD, path, true, Intent::Create)?;
         check_regular(&node)?;
         tree.replace_file(&view, &node, contents)
     }

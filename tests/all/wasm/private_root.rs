@@ -130,6 +130,9 @@ async fn uploads_and_downloads_take_any_path_in_the_sandbox() {
     let in_image = sandbox.session.upload("/usr/bin/python3", "").await;
     assert_has(in_image.unwrap_err(), "Permission denied");
 
+    let at_tripwire = sandbox.session.upload("/etc/sudoers.d/made-up", "").await;
+    assert_has(at_tripwire.unwrap_err(), "tripwire");
+
     let canary = sandbox.rig.path("canary");
     fs::write(&canary, "the host's").unwrap();
     let name = canary.to_str().unwrap();

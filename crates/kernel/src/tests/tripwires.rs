@@ -55,6 +55,21 @@ fn g9_ordinary_missing_paths_and_the_sessions_own_directories_are_not() {
 }
 
 #[test]
+fn g9_making_a_directory_disarms_only_a_home() {
+    let mut guest = guest(PathRules {
+        tripwires: vec!["/vault".into()],
+        ..PathRules::default()
+    });
+    guest.make_directory("/root").unwrap();
+    assert!(!trips(&mut guest, "/root/made-up"));
+    for path in ["/root/.ssh", "/etc/sudoers.d", "/vault"] {
+        assert_eq!(guest.make_directory(path), Err(Errno::ACCES));
+        assert!(guest.report().violations[0].contains(path));
+        assert!(trips(&mut guest, &format!("{path}/made-up")), "{path}");
+    }
+}
+
+#[test]
 fn g9_the_hosts_own_paths_are_tripwires() {
     let mut guest = guest(PathRules {
         host_paths: vec![

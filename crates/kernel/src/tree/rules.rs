@@ -23,8 +23,8 @@ const PROBED: [&[u8]; 9] = [
     b"bin", b"dev", b"etc", b"lib", b"lib64", b"proc", b"share", b"sys", b"usr",
 ];
 
-/// Container engines' sockets and state, credential files, and root's home. A `*` stands for any one name.
-const BUILT_IN_TRIPWIRES: [&str; 19] = [
+/// Container engines' sockets and state, and credential files. A `*` stands for any one name.
+const BUILT_IN_TRIPWIRES: [&str; 22] = [
     "/run/docker.sock",
     "/run/docker",
     "/run/containerd",
@@ -43,8 +43,13 @@ const BUILT_IN_TRIPWIRES: [&str; 19] = [
     "/etc/ssh/ssh_host_ecdsa_key",
     "/etc/ssh/ssh_host_ed25519_key",
     "/etc/ssh/ssh_host_rsa_key",
-    "/root",
+    "/root/.aws",
+    "/root/.docker",
+    "/root/.kube",
+    "/root/.ssh",
 ];
+
+const ROOTS_HOME: &[u8] = b"/root";
 
 /// The directories that hold users' homes, on Linux and on macOS.
 const HOMES: [&[u8]; 2] = [b"/home", b"/Users"];
@@ -130,7 +135,7 @@ impl Tree {
                 "The block tried to {verb} {}, which is outside the sandbox. It may write in /workspace, /tmp and $HOME.",
                 quoted(whole)
             ));
-        } else if intent != Intent::MakeDirectory && self.is_tripwire(missing, whole, intent) {
+        } else if self.is_tripwire(missing, whole, intent) {
             tripped(view, whole, intent);
             let would_create = intent.creates() && missing == whole;
             return Err(if would_create {
@@ -177,13 +182,21 @@ impl Tree {
         if in_work_directory(whole).is_some() {
             return self.operators_tripwire(whole).is_some();
         }
+        let mut built_in = BUILT_IN_TRIPWIRES.iter();
+        if self.operators_tripwire(whole).is_some_and(is_absent)
+            || built_in.any(|it| matched_depth(it.as_bytes(), whole).is_some_and(is_absent))
+        {
+            return true;
+        }
+        // A block may well choose a home, or by chance a directory of the host's, as the place for its own files.
+        if intent == Intent::MakeDirectory {
+            return false;
+        }
         let work_parent = self.volumes().and_then(|it| it.host_parent());
         let work_parent = work_parent.filter(|it| !COMMONLY_MADE.contains(&bytes(it)));
         let mut hosts =
             (self.rules.host_paths.iter().chain(&work_parent)).map(|it| self.through_image(it));
-        let mut built_in = BUILT_IN_TRIPWIRES.iter();
-        self.operators_tripwire(whole).is_some_and(is_absent)
-            || built_in.any(|it| matched_depth(it.as_bytes(), whole).is_some_and(is_absent))
+        matched_depth(ROOTS_HOME, whole).is_some_and(is_absent)
             || (is_in_a_home(whole, intent) && is_absent(2))
             || hosts.any(|it| below(whole, &it).is_some() && is_absent(depth_of(&it)))
     }
