@@ -156,3 +156,10 @@ async fn g9_strict_paths_leave_only_the_usual_directories() {
     let outcome = session.run(python("import os; os.mkdir('/app')")).await;
     assert_eq!(outcome.unwrap().status, Status::Violation);
 }
+
+#[tokio::test]
+async fn a_directory_that_is_moved_into_the_work_directory_has_its_files_listed() {
+    let code = "mkdir -p /app/out/sub && touch /app/out/{a,sub/b} && mv /app/out .";
+    let outcome = Sandbox::new().bash(code).await;
+    assert_eq!(outcome.files, ["out/a", "out/sub/b"]);
+}

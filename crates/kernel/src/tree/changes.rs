@@ -35,6 +35,10 @@ impl ChangedFiles {
         }
     }
 
+    pub fn mark_incomplete(&mut self) {
+        self.has_overflowed = true;
+    }
+
     fn remove_inside(&mut self, inside: &[u8]) -> bool {
         let was_there = self.paths.remove(inside);
         if was_there {

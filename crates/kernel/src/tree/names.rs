@@ -1,5 +1,7 @@
 //! Adding, removing and moving names.
 
+use fumehood_types::Finished;
+
 use super::{
     Intent, Node, Tree, View,
     path::{SCRATCH_DIRECTORIES, WORK_MOUNTS, below, in_work_directory, joined, names, parent_of},
@@ -135,8 +137,30 @@ impl Tree {
         self.changed.borrow_mut().rename(&from.path, &to.path);
         if !stat.is_directory() {
             self.note_change(&to.path);
+        } else if in_work_directory(&from.path).is_none()
+            && in_work_directory(&to.path).is_some()
+            && self.note_files_below(view, &to.path).is_none()
+        {
+            self.changed.borrow_mut().mark_incomplete();
         }
         Ok(())
+    }
+
+    /// `None` if they are too many for one call, or cannot be listed.
+    fn note_files_below(&self, view: &View, top: &[u8]) -> Option<()> {
+        let (mut directories, mut room) = (vec![top.to_vec()], 2 * Finished::MAX_FILES);
+        while let Some(directory) = directories.pop() {
+            for entry in self.list(view, &directory).ok()? {
+                room = room.checked_sub(1)?;
+                let path = joined(&directory, &entry.ok()?.name);
+                if self.file_system(&path).stat(view, &path).ok()??.is_directory() {
+                    directories.push(path);
+                } else {
+                    self.note_change(&path);
+                }
+            }
+        }
+        Some(())
     }
 }
 
