@@ -8,7 +8,7 @@ from _frozen_importlib_external import PathFinder
 from collections.abc import Callable
 from types import TracebackType
 
-from . import cell, display, notebook_rules
+from . import cell, display, notebook_rules, open_files
 
 _WORKSPACE = "/workspace"
 _INTERRUPTED = 130
@@ -92,6 +92,9 @@ def _run(path: str) -> None:
     finally:
         for hook in after_cell:
             hook()
+        # An interrupted cell has only milliseconds in which to end.
+        if not isinstance(sys.exception(), KeyboardInterrupt):
+            open_files.flush()
 
 
 def _trim(error: BaseException) -> TracebackType | None:
