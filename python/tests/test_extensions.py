@@ -142,6 +142,28 @@ def test_a_sheet_of_roots():
     assert outcome.stdout.count("1 passed") == 2, outcome.output
 
 
+def test_flake8_checks_a_project_and_flask_serves_one() -> None:
+    """Fetches them from pip's configured index."""
+    added = run([COMMAND, "packages", "add", "flake8==7.5.0", "flask==3.1.3", "--to", "packages"])
+    assert added.returncode == 0, added.stderr
+    application = """import flask
+
+app = flask.Flask(__name__)
+app.get("/")(lambda: {"answer": 42})
+"""
+    client = """
+flask run --port 5077 >/var/log/flask.log 2>&1 &
+until grep -qs Running /var/log/flask.log; do kill -0 $! || exit; sleep 0.05; done
+python -c 'import json, urllib.request as web; print(json.load(web.urlopen("http://localhost:5077")))'
+"""
+    with open_session(packages="packages") as session:
+        session.upload("app.py", application.encode())
+        session.upload("shop/cart.py", b"import os\n")
+        checked, served = session.run("flake8", "bash"), session.run(client, "bash")
+    assert (checked.exit_code, checked.output) == (1, "./shop/cart.py:1:1: F401 'os' imported but unused\n")
+    assert served.output == "{'answer': 42}\n"
+
+
 def test_the_rust_example() -> None:
     assert "examples/host_tools.rs" in (ROOT / "docs/host-tools.md").read_text()
     if "FUMEHOOD_TEST_EXAMPLES" not in os.environ:
