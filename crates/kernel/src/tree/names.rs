@@ -153,7 +153,12 @@ impl Tree {
             for entry in self.list(view, &directory).ok()? {
                 room = room.checked_sub(1)?;
                 let path = joined(&directory, &entry.ok()?.name);
-                if self.file_system(&path).stat(view, &path).ok()??.is_directory() {
+                if self
+                    .file_system(&path)
+                    .stat(view, &path)
+                    .ok()??
+                    .is_directory()
+                {
                     directories.push(path);
                 } else {
                     self.note_change(&path);
