@@ -269,6 +269,6 @@ async fn what_a_cell_wrote_to_a_file_that_it_left_open_is_saved() {
     let code = "text, data = open('a', 'w'), open('b', 'w+b')\ntext.write('1'); data.write(b'2');";
     assert_prints(&sandbox.python(code).await, "");
     let failed = sandbox.python("text.write('3'); 1 / 0").await;
-    assert_eq!(failed.exit_code, 1);
+    assert_eq!(failed.exit_code, Some(1));
     assert_prints(&sandbox.bash("cat a b").await, "132");
 }
