@@ -150,11 +150,8 @@ impl Backend for Wasm {
     }
 
     fn supports(&self, language: Language) -> bool {
-        match language {
-            Language::Python => true,
-            Language::Bash | Language::Sh => cfg!(feature = "shell"),
-            _ => false,
-        }
+        let is_shell = matches!(language, Language::Bash | Language::Sh);
+        language == Language::Python || (is_shell && cfg!(feature = "shell"))
     }
 
     fn can_keep_state(&self) -> bool {

@@ -53,8 +53,9 @@ async fn g10_memory_is_one_budget_for_all_processes() {
 
 #[tokio::test]
 async fn g10_pipes_count_as_memory() {
+    // A process has descriptors for 32 MiB of pipes.
     assert_out_of_memory(
-        48 * MIB,
+        24 * MIB,
         "import os\nwhile True: os.write(os.pipe()[1], bytes(65536))",
     )
     .await;

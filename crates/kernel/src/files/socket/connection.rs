@@ -107,6 +107,11 @@ fn has_ended(own: &Side, peer: &Side, is_broken: bool) -> bool {
     is_broken || !own.reads || !peer.writes || !peer.is_open
 }
 
+fn refuses_writes(own: &Side, peer: &Side, is_broken: bool) -> bool {
+    let has_a_reader = peer.is_open && peer.reads;
+    is_broken || !own.writes || !(own.is_tcp() || has_a_reader)
+}
+
 impl Connection {
     /// The two sides of a connection between sockets with these names.
     pub fn pair(services: &Services, names: [Name; 2]) -> Result<[Self; 2], Errno> {
@@ -194,7 +199,7 @@ impl Connection {
             if let Some(errno) = own.error.take_if(|_| is_tcp) {
                 return Err(errno);
             }
-            if *is_broken || !own.writes || !is_tcp && !(peer.is_open && peer.reads) {
+            if refuses_writes(own, peer, *is_broken) {
                 return Err(Errno::PIPE);
             }
             if !peer.is_open {
@@ -245,8 +250,7 @@ impl Connection {
     pub fn readiness(&self) -> PollEvents {
         self.with(|own, peer, is_broken| {
             let has_ended = has_ended(own, peer, *is_broken);
-            let cannot_write =
-                *is_broken || !own.writes || !own.is_tcp() && !(peer.is_open && peer.reads);
+            let cannot_write = refuses_writes(own, peer, *is_broken);
             let mut events = PollEvents::empty();
             events.set(PollEvents::IN, has_ended || !own.inbox.is_empty());
             events.set(
