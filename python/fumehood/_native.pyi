@@ -18,6 +18,7 @@ __all__ = [
     "check_language",
     "declared_filename",
     "main",
+    "wasm_warning",
     "wrap_untrusted",
 ]
 

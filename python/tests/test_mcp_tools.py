@@ -91,14 +91,19 @@ async def test_a_long_file_is_read_in_whole_characters() -> None:
     assert "".join(part["content"] for part in parts) == text
 
 
-async def test_file_tools_keep_to_the_work_directory(tmp_path: Path) -> None:
+async def test_file_tools_reach_nothing_of_the_hosts_but_the_work_directory(tmp_path: Path) -> None:
     Path("work").mkdir()
     Path("outside").write_text("kept")
     Path("work/link").symlink_to(tmp_path / "outside")
     async with connect("--work-dir", "work") as client:
-        for path in ("../outside", str(tmp_path / "outside"), "link"):
+        for path in ("../outside", "link"):
             assert "kept" not in await error_of(client, "read_file", path=path)
             await error_of(client, "write_file", path=path, content="changed")
+        # An absolute path names a file in the session's private root.
+        private = str(tmp_path / "outside")
+        assert "kept" not in await error_of(client, "read_file", path=private)
+        await call(client, "write_file", path=private, content="changed")
+        assert (await call(client, "read_file", path=private))["content"] == "changed"
         assert "not base64" in await error_of(client, "write_file", path="a", content="?", encoding="base64")
     assert Path("outside").read_text() == "kept"
 
@@ -147,7 +152,8 @@ async def test_only_protocol_reaches_standard_output_and_the_end_is_clean(ending
         lines = [message("initialize", id=0, params=hello), message("notifications/initialized"), "not JSON"]
         lines.append(message("tools/call", id=1, params={"name": "run_code", "arguments": {"code": noisy}}))
         print(*lines, sep="\n", file=server.stdin, flush=True)
-        assert [json.loads(server.stdout.readline())["id"] for _ in range(2)] == [0, 1]
+        answers = {answer["id"]: answer for answer in (json.loads(server.stdout.readline()) for _ in range(3))}
+        assert (answers.keys(), answers[None]["error"]["code"]) == ({0, None, 1}, types.PARSE_ERROR)
         endless = message("tools/call", id=2, params={"name": "run_code", "arguments": {"code": ENDLESS}})
         print(endless, file=server.stdin, flush=True)
         eventually(lambda: any(list(tree.rglob("started")) for tree in temporary_files()))

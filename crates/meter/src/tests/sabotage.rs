@@ -224,18 +224,23 @@ fn g10_a_cycle_or_a_tree_of_unchecked_calls_is_rejected() {
 fn g10_a_tree_of_calls_that_are_checked_but_not_charged_is_rejected() {
     // Each function calls the next twice, and only the last is long enough to need the meter.
     let level = |next| {
-        move |code: &mut InstructionSink| _ = code.local_get(0).call(next).local_get(0).call(next)
+        move |code: &mut InstructionSink| {
+            _ = code.nop().local_get(0).call(next).local_get(0).call(next)
+        }
     };
     let levels: Vec<_> = (2..=12).map(level).collect();
     let long = |code: &mut InstructionSink| (0..400).for_each(|_| _ = code.i32_const(0).drop());
     let mut bodies: Vec<_> = levels.iter().map(|it| it as Body).collect();
     bodies.push(&long);
     let uncharged = flaw_in_any(&bodies, &|code| {
-        while !code.contains(&Drop) && code.contains(&I64Sub) {
+        while code.contains(&Nop) && code.contains(&I64Sub) {
             remove_a_charge(code);
         }
     });
-    assert!(matches!(uncharged, Flaw::UncheckedLongCall(_)));
+    assert!(
+        matches!(uncharged, Flaw::UncheckedLongCall(_)),
+        "{uncharged}"
+    );
 }
 
 #[test]
