@@ -159,6 +159,8 @@ app.get("/")(lambda: {"answer": 42})
 flask run --port 5077 >/var/log/flask.log 2>&1 &
 until grep -qs Running /var/log/flask.log; do kill -0 $! || exit; sleep 0.05; done
 python -c 'import json, urllib.request as web; print(json.load(web.urlopen("http://localhost:5077")))'
+kill $!
+wait
 """
     with open_session(packages="packages") as session:
         session.upload("app.py", application.encode())

@@ -105,7 +105,7 @@ def test_a_host_with_few_addresses_is_told_that_blocks_are_slower() -> None:
 TRAPS = [
     "import ctypes; ctypes.string_at(2**31 + 2**30, 1)",
     "import faulthandler; faulthandler._sigfpe()",
-    "import ctypes; ctypes.CFUNCTYPE(None)(0x7FFFFF)()",
+    "it = iter([1])\nfor _ in range(10**6): it = map(abs, it)\nnext(it)",
 ]
 
 

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use super::{refusal, sandbox};
 use crate::{
     support::{Rig, assert_has},
-    wasm::{Sandbox, assert_prints},
+    wasm::assert_prints,
 };
 
 const METADATA: &str = "Metadata-Version: 2.1\nName: Fine-Dice\nVersion: 1.4.2\n\
@@ -122,7 +122,7 @@ async fn pip_install_succeeds_only_for_what_is_there() {
         done
         "#;
     assert_prints(&sandbox.bash(code).await, "Fine-Dice==1.4.2\n00001111");
-    let outcome = Sandbox::new().bash("pip install numpy").await;
+    let outcome = crate::wasm::Sandbox::new().bash("pip install numpy").await;
     assert_eq!(outcome.exit_code, Some(1));
     assert_has(&outcome.output, "numpy is not installed");
     assert_has(&outcome.output, "Docker or Azure");

@@ -5,7 +5,7 @@ use std::{fs, time::Duration};
 use fumehood::{CancellationToken, Outcome, RunOptions, Status};
 
 use super::{Sandbox, assert_prints, python_prints};
-use crate::support::{assert_has, python};
+use crate::support::python;
 
 /// Each of these lines would run for ever, or nearly.
 const STALLS: [&str; 9] = [
@@ -128,7 +128,7 @@ async fn g10_no_process_outlives_a_block_whose_future_is_dropped() {
 async fn g10_a_daemon_ends_with_its_block() {
     let mut sandbox = Sandbox::new();
     let outcome = sandbox.bash("(trap '' HUP TERM; while :; do echo >>beats; sleep 0.01; done &) >/dev/null 2>&1; until [ -s beats ]; do :; done").await;
-    assert_has(outcome.output, "Background processes were stopped");
+    crate::support::assert_has(outcome.output, "Background processes were stopped");
     let check = "before=$(wc -c <beats); sleep 0.1; echo $(($(wc -c <beats) - before))";
     assert_prints(&sandbox.bash(check).await, "0\n");
 }

@@ -195,3 +195,17 @@ async fn recursion_through_c_goes_deep_and_then_raises_in_any_thread() {
     ";
     python_prints(code, &"3000\nrefused\nrefused\nrefused\n".repeat(2)).await;
 }
+
+#[tokio::test]
+async fn a_pipe_can_be_made_smaller() {
+    let code = "
+        import errno, fcntl, os
+        reader, writer = os.pipe2(os.O_NONBLOCK)
+        def resize(size):
+            try: return fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, size)
+            except OSError as error: return errno.errorcode[error.errno]
+        print(resize(1), resize(5000), fcntl.fcntl(reader, fcntl.F_GETPIPE_SZ))
+        print(os.write(writer, bytes(20000)), resize(4096), resize(65536), os.write(writer, bytes(99999)))
+        ";
+    python_prints(code, "4096 8192 8192\n8192 EBUSY 65536 57344\n").await;
+}

@@ -1,6 +1,6 @@
 //! What bash needs of the kernel: processes, signals, pipes and descriptors.
 
-use super::bash_prints;
+use super::{Sandbox, bash_prints};
 
 #[tokio::test]
 async fn traps_run_on_signals_and_exit() {
@@ -18,6 +18,18 @@ async fn traps_run_on_signals_and_exit() {
         "usr1\nterm\n3\nexit\n",
     )
     .await;
+}
+
+#[tokio::test]
+async fn a_parent_goes_on_before_its_new_child() {
+    // Its turn can end first on a busy host, as on Linux.
+    let mut sandbox = Sandbox::new();
+    for _ in 0..100 {
+        if sandbox.bash("echo child & echo parent; wait").await.output == "parent\nchild\n" {
+            return;
+        }
+    }
+    panic!("the child always ran first");
 }
 
 #[tokio::test]

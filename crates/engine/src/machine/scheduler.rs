@@ -16,7 +16,7 @@ use super::{
     effects::Queued,
     ending::Interruption,
     idle::Asleep,
-    system::{Pulse, System, Turn},
+    system::{Pause, Pulse, System, Turn},
 };
 use crate::{
     Error,
@@ -37,6 +37,8 @@ pub struct Scheduler {
     pub(super) bell: Arc<Bell>,
     /// The thread that had the last turn.
     cursor: Tid,
+    /// Set while that thread has paused only for the scheduler to serve it: the time of its first such pause.
+    served_since: Option<Instant>,
     pub(super) deadline: Option<Instant>,
     /// Set when the first process ends.
     pub(super) grace_ends: Option<Instant>,
@@ -108,6 +110,7 @@ impl Scheduler {
             handover,
             bell: job.bell,
             cursor: 0,
+            served_since: None,
             deadline: Instant::now().checked_add(blueprint.limits.timeout),
             grace_ends: None,
             interruption: None,
@@ -189,14 +192,14 @@ impl Scheduler {
         Some(State::Idle(wake.into_iter().chain(self.deadline).min()))
     }
 
-    /// The next thread after the cursor that can do something.
+    /// The next thread that can do something. One that was only served goes on, as a parent does after a fork on Linux.
     fn next_runnable(&mut self, system: &System, now: Instant) -> Option<Tid> {
         let (epoch, threads) = (system.kernel.epoch(), &self.machine.processes.threads);
-        let mut in_order = threads
-            .range(self.cursor + 1..)
-            .chain(threads.range(..=self.cursor));
+        let next = self.cursor + Tid::from(self.served_since.is_none());
+        let mut in_order = threads.range(next..).chain(threads.range(..next));
         let (&tid, _) =
             in_order.find(|(_, it)| it.can_run(epoch, now) && !system.kernel.is_stopped(it.pid))?;
+        self.served_since.take_if(|_| tid != self.cursor);
         self.cursor = tid;
         Some(tid)
     }
@@ -229,8 +232,12 @@ impl Scheduler {
                 Poll::Pending => {}
             }
         };
-        thread.pause = system.turn.pause.unwrap_or(super::system::Pause::Gone);
-        system.kernel.charge(pid, started.elapsed());
+        thread.pause = system.turn.pause.unwrap_or(Pause::Gone);
+        let ended = Instant::now();
+        system.kernel.charge(pid, ended - started);
+        let is_served = matches!(thread.pause, Pause::Ready) && !system.effects.is_empty();
+        self.served_since = Some(self.served_since.unwrap_or(ended))
+            .filter(|&since| is_served && ended - since < SLICE);
         let fits = {
             let mut space = space.lock();
             system.kernel.set_resident(pid, space.size() as u64);

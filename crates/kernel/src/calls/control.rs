@@ -1,11 +1,7 @@
 //! Closing and duplicating descriptors, `fcntl` and `ioctl`.
 
 use super::{Caller, Stop, locks};
-use crate::{
-    Address, Errno, Pointer,
-    abi::file::*,
-    files::pipe::{self, Ends},
-};
+use crate::{Address, Errno, Pointer, abi::file::*, files::pipe::Ends};
 
 pub fn close(caller: &mut Caller, fd: Fd) -> Result<(), Errno> {
     caller.descriptors.close(caller.pid, fd)
@@ -36,7 +32,7 @@ pub fn duplicate_onto(caller: &mut Caller, fd: Fd, new: Fd, flags: OpenFlags) ->
 
 pub fn control(caller: &mut Caller, fd: Fd, command: u32, argument: u64) -> Result<u32, Stop> {
     let (open, pid, number) = (caller.file(fd)?, caller.pid, argument as u32);
-    let is_pipe = open.kind::<Ends>().is_some();
+    let pipe = || open.kind::<Ends>().ok_or(Errno::BADF);
     match command {
         F_DUPFD | F_DUPFD_CLOEXEC => {
             let (process, closes) = (caller.processes.get(pid)?, command == F_DUPFD_CLOEXEC);
@@ -53,8 +49,13 @@ pub fn control(caller: &mut Caller, fd: Fd, command: u32, argument: u64) -> Resu
         F_SETLK | F_SETLKW => {
             locks::lock_range(caller, &open, Pointer::new(argument), command == F_SETLKW)?;
         }
-        F_SETPIPE_SZ if is_pipe && number as usize > pipe::CAPACITY => Err(Errno::PERM)?,
-        F_SETPIPE_SZ | F_GETPIPE_SZ if is_pipe => return Ok(pipe::CAPACITY as u32),
+        F_GETPIPE_SZ => return Ok(pipe()?.size() as u32),
+        F_SETPIPE_SZ => {
+            let size = pipe()?.resize(number as usize)?;
+            // A writer may have been waiting for room.
+            caller.services.wake();
+            return Ok(size as u32);
+        }
         _ => Err(Errno::INVAL)?,
     }
     Ok(0)

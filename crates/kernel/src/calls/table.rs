@@ -104,7 +104,7 @@ system_calls! {
         DUP = 23 (fd: Fd) => control::duplicate;
         DUP3 = 24 (fd: Fd, new: Fd, flags: OpenFlags) => control::duplicate_onto;
         FCNTL = 25 (fd: Fd, command: u32, argument: u64) => control::control,
-            partly "Duplication, flags, locks that belong to a process, and the size of a pipe, which stays 64 KiB.";
+            partly "Duplication, flags, locks that belong to a process, and the size of a pipe, which is at most 64 KiB.";
         IOCTL = 29 (fd: Fd, request: u32, argument: Address) => control::control_device,
             partly "`FIONREAD`, `FIONBIO`, `FIOCLEX` and `FIONCLEX`, and a pseudo-terminal's settings, size, session and foreground group.";
         FLOCK = 32 (fd: Fd, operation: u32) => locks::lock_whole_file,

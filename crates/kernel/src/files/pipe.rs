@@ -17,8 +17,8 @@ use crate::{
     tree::{FileId, Stat},
 };
 
-/// As on Linux. Each pipe counts this much against the memory limit.
-pub const CAPACITY: usize = 64 << 10;
+/// A new pipe's size, as on Linux, and the greatest. Each pipe counts this much against the memory limit.
+const CAPACITY: usize = 64 << 10;
 
 pub struct Pipe {
     state: Mutex<State>,
@@ -28,6 +28,7 @@ pub struct Pipe {
 #[derive(Clone)]
 struct State {
     buffer: VecDeque<u8>,
+    size: usize,
     readers: Peers,
     writers: Peers,
     /// How many writes there have been.
@@ -61,6 +62,7 @@ impl Pipe {
     fn with_stat(services: &Services, stat: Stat) -> Result<Arc<Self>, Errno> {
         let state = State {
             buffer: VecDeque::new(),
+            size: CAPACITY,
             readers: Peers::default(),
             writers: Peers::default(),
             arrivals: 0,
@@ -107,7 +109,7 @@ impl Reader {
             return Err(Errno::AGAIN);
         }
         let count = into.len().min(state.buffer.len());
-        state.departures += u64::from(state.buffer.len() + PIPE_BUF > CAPACITY);
+        state.departures += u64::from(state.buffer.len() + PIPE_BUF > state.size);
         state.buffer.read_exact(&mut into[..count])?;
         Ok(count)
     }
@@ -146,7 +148,7 @@ impl Writer {
             return Err(Errno::PIPE);
         }
         let held = state.buffer.len();
-        let count = bytes.len().min(CAPACITY - held);
+        let count = bytes.len().min(state.size - held);
         (state.buffer).reserve_exact((held + count).next_power_of_two() - held);
         state.buffer.extend(&bytes[..count]);
         state.arrivals += u64::from(count > 0);
@@ -156,13 +158,13 @@ impl Writer {
     /// A write of up to `PIPE_BUF` bytes is never interleaved with another.
     pub fn would_split(&self, size: u64) -> bool {
         let state = self.0.state.lock();
-        let room = (CAPACITY - state.buffer.len()) as u64;
+        let room = (state.size - state.buffer.len()) as u64;
         size <= PIPE_BUF as u64 && state.readers.open > 0 && size > room
     }
 
     pub fn readiness(&self) -> PollEvents {
         let (state, mut events) = (self.0.state.lock(), PollEvents::empty());
-        events.set(PollEvents::OUT, state.buffer.len() + PIPE_BUF <= CAPACITY);
+        events.set(PollEvents::OUT, state.buffer.len() + PIPE_BUF <= state.size);
         events.set(PollEvents::ERR, state.readers.open == 0);
         events
     }
@@ -209,6 +211,26 @@ impl Ends {
             .map_or_else(|| Pipe::with_stat(services, stat), Ok)?;
         services.wake();
         Ok(Self::new(&pipe, flags))
+    }
+
+    pub fn size(&self) -> usize {
+        self.pipe.state.lock().size
+    }
+
+    /// Rounds `size` up as Linux does, and returns the result.
+    pub fn resize(&self, size: usize) -> Result<usize, Errno> {
+        if size > CAPACITY {
+            return Err(Errno::PERM);
+        }
+        let (mut state, size) = (
+            self.pipe.state.lock(),
+            size.max(PIPE_BUF).next_power_of_two(),
+        );
+        if size < state.buffer.len() {
+            return Err(Errno::BUSY);
+        }
+        state.size = size;
+        Ok(size)
     }
 
     /// The files at the other end, if this has only one.
