@@ -153,7 +153,7 @@ async def test_only_protocol_reaches_standard_output_and_the_end_is_clean(ending
         lines.append(message("tools/call", id=1, params={"name": "run_code", "arguments": {"code": noisy}}))
         print(*lines, sep="\n", file=server.stdin, flush=True)
         answers = {answer["id"]: answer for answer in (json.loads(server.stdout.readline()) for _ in range(3))}
-        assert (answers.keys(), answers[None]["error"]["code"]) == ({0, None, 1}, types.PARSE_ERROR)
+        assert (set(answers), answers[None]["error"]["code"]) == ({0, None, 1}, types.PARSE_ERROR)
         endless = message("tools/call", id=2, params={"name": "run_code", "arguments": {"code": ENDLESS}})
         print(endless, file=server.stdin, flush=True)
         eventually(lambda: any(list(tree.rglob("started")) for tree in temporary_files()))
