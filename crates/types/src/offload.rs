@@ -2,7 +2,7 @@
 //!
 //! tokio's blocking threads will not do: a runtime waits for them when it shuts down, a forked host has none, and
 //! waking one costs a good part of what a short block takes. These threads are detached, and both sides spin for a
-//! moment before they sleep if there are cores to spare.
+//! moment before they sleep unless there is more work than there are cores.
 
 use std::{
     io,
@@ -72,7 +72,7 @@ impl<T> Slot<T> {
     fn spin(&self, patience: Duration) {
         let started = Instant::now();
         while !self.is_full.load(Ordering::Acquire)
-            && BUSY.load(Ordering::Relaxed).max(1) * 2 <= cores()
+            && BUSY.load(Ordering::Relaxed) <= cores()
             && started.elapsed() < patience
         {
             // The other side may be waiting for this very core.
