@@ -23,6 +23,8 @@ use parking_lot::Mutex;
 const CALLER_SPIN: Duration = Duration::from_millis(1);
 /// Long enough to bridge the gap between two blocks of a loop.
 const WORKER_SPIN: Duration = Duration::from_micros(250);
+/// About a microsecond.
+const PAUSES: usize = 32;
 const IDLE_LIFETIME: Duration = Duration::from_secs(10);
 
 /// Does the work, calls its argument, and only then hands over the result.
@@ -77,6 +79,10 @@ impl<T> Slot<T> {
         {
             // The other side may be waiting for this very core.
             thread::yield_now();
+            // Or it may be on the core's other hyperthread, which system calls would slow down.
+            for _ in (0..PAUSES).take_while(|_| !self.is_full.load(Ordering::Relaxed)) {
+                std::hint::spin_loop();
+            }
         }
     }
 }

@@ -23,23 +23,33 @@ mod linux {
     const SWAPPED: u64 = 1 << 62;
     const OF_A_FILE: u64 = 1 << 61;
 
+    /// As many as stay in the processor's nearest cache.
+    const ENTRIES_AT_ONCE: usize = 2048;
+    const GROUP: usize = 32;
+
     /// The pages among a region's first `bytes` that are its own, and so may differ from the file or the zeros below.
     pub fn written(region: &Region, bytes: usize) -> Option<Pages> {
         let (pagemap, page) = (pagemap()?, page_size());
-        let mut entries = vec![0; bytes / page * size_of::<u64>()];
-        let first = region.base().addr() / page * size_of::<u64>();
-        pagemap.read_exact_at(&mut entries, first as u64).ok()?;
-        let entries = entries
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&it| u64::from_ne_bytes(it));
-        let own = (entries.enumerate())
-            .filter(|(_, entry)| entry & (PRESENT | SWAPPED) != 0 && entry & OF_A_FILE == 0);
-        Some(
-            own.map(|(index, _)| index * page..(index + 1) * page)
-                .collect(),
-        )
+        let (first, count) = (region.base().addr() / page, bytes / page);
+        let is_own = |entry: &[u8; 8]| {
+            let entry = u64::from_ne_bytes(*entry);
+            (entry & (PRESENT | SWAPPED) != 0) & (entry & OF_A_FILE == 0)
+        };
+        let (mut own, mut buffer) = (Pages::default(), [[0; 8]; ENTRIES_AT_ONCE]);
+        for start in (0..count).step_by(ENTRIES_AT_ONCE) {
+            let entries = &mut buffer[..ENTRIES_AT_ONCE.min(count - start)];
+            let place = (first + start) * size_of::<u64>();
+            (pagemap.read_exact_at(entries.as_flattened_mut(), place as u64)).ok()?;
+            for (group, start) in entries.chunks(GROUP).zip((start..).step_by(GROUP)) {
+                // Few groups have any, and a test without branches is quick to tell.
+                if group.iter().fold(false, |any, it| any | is_own(it)) {
+                    for (_, index) in group.iter().zip(start..).filter(|(it, _)| is_own(it)) {
+                        own.push(index * page..(index + 1) * page);
+                    }
+                }
+            }
+        }
+        Some(own)
     }
 
     pub fn can_count_written() -> bool {
