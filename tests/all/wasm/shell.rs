@@ -82,10 +82,11 @@ async fn scripts_run_by_their_first_line() {
 
 #[tokio::test]
 async fn jobs_can_be_stopped_and_awaited() {
+    // bash misses a job that ends just as `wait -n` begins, so this one ends once the shell is asleep.
     bash_prints(
         r"
         sleep 30 & sleeper=$!
-        (exit 4) &
+        (until read -r _ _ state _ </proc/$$/stat && [ $state = S ]; do :; done; exit 4) &
         wait -n; echo $?
         kill -STOP $sleeper && kill -CONT $sleeper && kill $sleeper
         wait $sleeper; echo $?
