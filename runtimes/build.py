@@ -29,7 +29,7 @@ def main() -> int:
             print(cache.output_of(book[args.recipe]))
             return 0
         groups = ["tests"] if args.tests else ["python"] if args.no_shell else ["python", "shell"]
-        path = bundle.make(recipes.guests(book, *groups))
+        path = bundle.of_groups(book, *groups)
         if args.output:
             args.output.write_bytes(path.read_bytes())
         print(path)

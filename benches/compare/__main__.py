@@ -14,7 +14,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from . import contenders, workloads
+from . import contenders, data, workloads
 from .contenders import Worker, process
 from .report import Report, duration
 from .timing import Batch, race, timed
@@ -28,6 +28,7 @@ class Benchmark:
     def __init__(self, options: argparse.Namespace, scratch: Path, cleanup: contextlib.ExitStack) -> None:
         self.options, self.scratch, self.cleanup, self.report = options, scratch, cleanup, Report()
         os.environ["FUMEHOOD_CACHE_DIR"] = options.cache or str(scratch / "compiled")
+        os.environ["FUMEHOOD_PACKS"] = ""
         started = time.perf_counter()
         subprocess.run([options.command, "prepare"], check=True)
         self.first_compile = time.perf_counter() - started
@@ -89,11 +90,11 @@ class Benchmark:
         self.report.goal("Compute: as fast as eryx", eryx / ours, at_least=1.1)
 
     def shell(self) -> None:
-        data = self.scratch / "data"
-        data.mkdir()
-        workloads.write_large_log(data)
-        native = process("bash", "-c", directory=data)
-        entrants = {OURS: self.worker.batch(language="bash", work_dir=data), NATIVE: timed(native)}
+        logs = self.scratch / "logs"
+        logs.mkdir()
+        workloads.write_large_log(logs)
+        native = process("bash", "-c", directory=logs)
+        entrants = {OURS: self.worker.batch(language="bash", work_dir=logs), NATIVE: timed(native)}
         blocks = {"three-stage pipeline": workloads.PIPELINE, "pipeline through Python": workloads.CALLS_PYTHON}
         rows = []
         for name, code in (blocks | workloads.LARGE_INPUT).items():
@@ -168,6 +169,16 @@ class Benchmark:
         ]
         self.report.table("Installation", ["", ""], rows)
 
+    def data_pack(self) -> None:
+        started = time.perf_counter()
+        packs = {**os.environ, "FUMEHOOD_PACKS": str(self.options.pack.parent)}
+        subprocess.run([self.options.command, "prepare"], check=True, env=packs)
+        rows = [["Its compilation", duration(time.perf_counter() - started)]]
+        worker = self.new_worker("pack", f'[wasm]\npack_dirs = ["{self.options.pack.parent}"]')
+        data.measure(self.report, self.worker, worker, self.scratch / "data")
+        rows.append(["Its size", f"{self.options.pack.stat().st_size / 1e6:.1f} MB"])
+        self.report.table("Installing the data pack", ["", ""], rows)
+
 
 def machine() -> str:
     model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -181,9 +192,9 @@ def machine() -> str:
 
 
 def main() -> None:
-    parts = ["start_up", "typical", "compute", "shell", "command", "density", "scaling", "sizes"]
+    parts = ["start_up", "typical", "compute", "shell", "command", "density", "scaling", "sizes", "data_pack"]
     parser = argparse.ArgumentParser(prog="benches/run", description="Measure fumehood beside its peers.")
-    for name in ("--worker", "--command", "--wheel"):
+    for name in ("--worker", "--command", "--wheel", "--pack"):
         parser.add_argument(name, type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--only", nargs="+", choices=parts, help="measure these parts, and leave the docs alone")
     parser.add_argument("--cache", help="use this directory of compiled code, and leave the docs alone")

@@ -3,6 +3,7 @@
 A Dispatcher holds an approver, an audit log and the backends. Each conversation gets a Session, which runs blocks.
 """
 
+from . import _packs
 from ._approval import Approver, Decision, Request, approve_all, ask_on_terminal
 from ._dispatcher import Dispatcher
 from ._errors import (
@@ -58,3 +59,5 @@ __all__ = [
     "approve_all",
     "ask_on_terminal",
 ]
+
+_packs.find()

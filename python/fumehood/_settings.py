@@ -96,7 +96,7 @@ class Settings(TypedDict, total=False):
     """Takes alerts in place of the `fumehood` logger."""
 
 
-_PATHS = {"work_dir", "packages", "audit.path", "wasm.cache_dir", "local.virtual_env"}
+_PATHS = {"work_dir", "packages", "audit.path", "wasm.cache_dir", "wasm.pack_dirs", "local.virtual_env"}
 
 
 def absolute(path: StrPath) -> str:

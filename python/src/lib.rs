@@ -12,7 +12,7 @@ mod question;
 mod session;
 mod tool;
 
-use std::ffi::OsString;
+use std::{ffi::OsString, path::PathBuf};
 
 use fumehood::{Block, Language, backend::wasm::Wasm};
 use pyo3::prelude::*;
@@ -43,6 +43,12 @@ fn wasm_warning() -> Option<&'static str> {
     Wasm::warning()
 }
 
+/// Names the directory of a pack that came as a wheel.
+#[pyfunction]
+fn add_wheel_pack(directory: PathBuf) {
+    Wasm::add_wheel_pack(directory);
+}
+
 /// The valid name on the code's `# filename:` line, if there is one.
 #[pyfunction]
 fn declared_filename(code: &str) -> Option<String> {
@@ -54,6 +60,7 @@ fn declared_filename(code: &str) -> Option<String> {
 mod _native {
     #[pymodule_export]
     use super::{
+        add_wheel_pack,
         call::{Call, CancellationToken},
         check_language, declared_filename,
         dispatcher::Dispatcher,

@@ -1,25 +1,48 @@
-"""The bundle: a tar file of one xz-compressed tar per guest, and a list of the components."""
+"""A bundle: a tar file of the list of components, a header, and one xz-compressed tar per guest.
+
+fumehood embeds one bundle. A pack is another, whose programs and files go over that one's.
+"""
 
 import hashlib
 import io
 import json
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import cache, report, steps
+from . import cache, recipes, report, steps
 from .recipes import Recipe
+from .sources import Source
+
+# Each pack, with the one that it goes over.
+PACKS = {"data": None, "science": "data"}
 
 
-def make(guests: list[Recipe]) -> Path:
-    components = _components(guests)
-    key = hashlib.sha256(" ".join(guest.key for guest in guests).encode() + components).hexdigest()[:16]
-    path = cache.directory("bundles") / f"guests-{key}.tar"
+def of_groups(book: dict[str, Recipe], *groups: str) -> Path:
+    return _make(recipes.guests(book, *groups), {"key": _key(recipes.guests(book, "python"))}, [])
+
+
+def of_pack(book: dict[str, Recipe], name: str) -> Path:
+    """A pack names the key of what it goes over, and works over nothing else."""
+    chain = [name]
+    while lower := PACKS[chain[-1]]:
+        chain.append(lower)
+    all_of_it, below = recipes.guests(book, "python", *chain), recipes.guests(book, "python", *chain[1:])
+    return _make(recipes.guests(book, name), {"pack": name, "key": _key(all_of_it), "over": _key(below)}, below)
+
+
+def _make(guests: list[Recipe], header: dict[str, str], below: list[Recipe]) -> Path:
+    components = _components(guests, below)
+    key = _key(guests, components + json.dumps(header).encode())
+    path = cache.directory("bundles") / f"{header.get('pack', 'guests')}-{key}.tar"
     if path.exists():
         return path
     steps.build(guests)
     with cache.locked(path.name):
-        members = {"components.json": components}
-        members.update({f"{guest.name}.tar.xz": _packed(guest).read_bytes() for guest in guests})
+        with ThreadPoolExecutor(steps.CORES) as pool:
+            packed = dict(zip((f"{guest.name}.tar.xz" for guest in guests), pool.map(_packed, guests), strict=True))
+        header["sha256"] = hashlib.sha256(b"".join(packed.values())).hexdigest()
+        members = {"components.json": components, "header.json": json.dumps(header).encode(), **packed}
         partial = path.with_suffix(".partial")
         with tarfile.open(partial, "w") as bundle:
             for name, content in members.items():
@@ -30,22 +53,31 @@ def make(guests: list[Recipe]) -> Path:
     return path
 
 
-def _components(guests: list[Recipe]) -> bytes:
-    used = {source.name: source for guest in guests for recipe in guest.closure() for source in recipe.sources}
+def _key(guests: list[Recipe], more: bytes = b"") -> str:
+    return hashlib.sha256(" ".join(guest.key for guest in guests).encode() + more).hexdigest()[:16]
+
+
+def _sources(guests: list[Recipe]) -> dict[str, Source]:
+    return {source.name: source for guest in guests for recipe in guest.closure() for source in recipe.sources}
+
+
+def _components(guests: list[Recipe], below: list[Recipe]) -> bytes:
+    used, listed_below = _sources(guests), _sources(below)
     listed = [
         {
-            "name": name,
+            "name": source.fields.get("name", name),
             "version": source.fields["version"],
             "license": source.fields["license"],
             "sha256": source.hashes,
+            "is_package": "python_index" in source.fields and "headers_only" not in source.fields,
         }
         for name, source in sorted(used.items())
-        if "build_only" not in source.fields
+        if "build_only" not in source.fields and name not in listed_below
     ]
     return json.dumps(listed).encode()
 
 
-def _packed(guest: Recipe) -> Path:
+def _packed(guest: Recipe) -> bytes:
     out = cache.output_of(guest)
     path, partial = out / "guest.tar.xz", out / "guest.partial"
     with cache.locked(out.name):
@@ -56,7 +88,7 @@ def _packed(guest: Recipe) -> Path:
                     if (out / part).exists():
                         archive.add(out / part, part, filter=_anonymous)
             partial.replace(path)
-    return path
+    return path.read_bytes()
 
 
 def _anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -8,7 +8,7 @@ Each program has a folder. The recipe `bash/build.sh` is named "bash", and `bash
     # tools: tclsh           programs of the machine
     # guest: shell 20        the result goes into the bundle: its group, and its place in the order
 
-The groups are "python", "shell" (the cargo feature) and "tests" (programs that only tests run).
+The groups are "python", "shell" (the cargo feature), "tests" (programs that only tests run) and the packs.
 
 A recipe writes to $OUT. A guest's programs go in programs/, and its files in root/, where they
 replace those of an earlier guest.
@@ -53,7 +53,7 @@ def load() -> dict[str, Recipe]:
         try:
             pinned = [lock[source] for source in header.get("sources", [])]
         except KeyError as error:
-            raise BuildError(f"the recipe {name} names {error}, which is not in sources.lock") from None
+            raise BuildError(f"the recipe {name} names {error}, which is in no lock file") from None
         needs = [read(need) for need in header.get("needs", [])]
         inputs = [source.fields["sha256"] for source in pinned] + [need.key for need in needs]
         key = _key([script, *(RUNTIMES / path for path in header.get("files", []))], inputs)

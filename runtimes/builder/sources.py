@@ -1,4 +1,4 @@
-"""The lock file, and fetching what it pins."""
+"""The lock files, and fetching what they pin."""
 
 import configparser
 import hashlib
@@ -17,6 +17,7 @@ from pathlib import Path
 from . import RUNTIMES, BuildError, report
 
 APT_HELPER = Path("/usr/lib/apt/apt-helper")
+LOCK_FILES = ["sources.lock", "packs.lock"]
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
@@ -32,7 +33,7 @@ class Source:
 
 def load() -> dict[str, Source]:
     lock = configparser.ConfigParser(interpolation=None)
-    lock.read_string((RUNTIMES / "sources.lock").read_text())
+    lock.read_string("".join((RUNTIMES / name).read_text() for name in LOCK_FILES))
     return {name: Source(name, dict(lock[name])) for name in lock.sections()}
 
 
@@ -66,7 +67,7 @@ def fetch(source: Source, archive: Path) -> bool:
 def unpack(source: Source, archive: Path, into: Path) -> None:
     """Unpack into `into`, without a tarball's top directory."""
     into.mkdir()
-    if "wheel" in source.fields:
+    if "wheel" in source.fields or source.fields.get("python_index", "").endswith(".whl"):
         with zipfile.ZipFile(archive) as wheel:
             wheel.extractall(into)
     elif archive.read_bytes().startswith(b"!<arch>"):
@@ -101,7 +102,9 @@ def _unpack_libraries(release: str, packages: list[str], into: Path) -> None:
 def _origins(source: Source) -> Iterator[tuple[str, Callable[[Path], object]]]:
     if wheel := source.fields.get("wheel"):
         pip = [sys.executable, "-m", "pip", "download", "-q", "--no-cache-dir", "--no-deps", "--only-binary=:all:"]
-        yield "pip", lambda into: _run([*pip, "-d", str(into), wheel])
+        yield "pip", lambda into: _run([*pip, "-d", str(into), *wheel.split()])
+    if file := source.fields.get("python_index"):
+        yield "pip", lambda into: _run([sys.executable, str(RUNTIMES / "builder/index.py"), file, str(into)])
     if pool := source.fields.get("debian"):
         yield from _debian_origins(pool)
     if url := source.fields.get("upstream"):

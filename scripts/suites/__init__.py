@@ -55,7 +55,7 @@ class Sandbox:
         (scratch / "config.toml").write_text(CONFIG)
 
     def unpack(self, name: str) -> Path:
-        """The source that runtimes/sources.lock pins under this name, outside the work directory."""
+        """The source that a lock file pins under this name, outside the work directory."""
         source = sources.load()[name]
         archive = cache.directory("downloads") / f"{name}-{source.hashes[0][:16]}"
         with cache.locked(archive.name):
@@ -74,6 +74,30 @@ class Sandbox:
         except (ValueError, KeyError):
             raise SuiteError(f"fumehood ran nothing: {(done.stdout + done.stderr)[-1000:]}") from None
         return Outcome(block["status"], block["exit_code"], block["stdout"], result["output"])
+
+    def tally(self, part: str, command: str, required_rate: float) -> Tally:
+        """Counts what a command logs in results.jsonl: for each test a line as it starts, and one with its result."""
+        tally = Tally(part, required_rate)
+        for test, (result, reason) in self._results(part, command).items():
+            tally.passed += result == "passed"
+            tally.skipped += result == "skipped"
+            if result == "failed":
+                tally.failures[test] = reason
+        return tally
+
+    def _results(self, part: str, command: str) -> dict[str, list[str]]:
+        """A test that ends or hangs the interpreter has failed, and the run goes on after it."""
+        log = self.work / "results.jsonl"
+        log.write_text("")
+        while True:
+            outcome = self.run("bash", command, timeout_seconds=1800)
+            results = {test: rest for test, *rest in map(json.loads, log.read_text().splitlines())}
+            cut_short = [test for test, (result, _) in results.items() if result == "started"]
+            reason = f"{outcome.status}, exit code {outcome.exit_code}: {outcome.output[-1500:]}"
+            if not cut_short:
+                return results | ({part: ["failed", reason]} if outcome.exit_code or not results else {})
+            with log.open("a") as file:
+                file.writelines(json.dumps([test, "failed", reason]) + "\n" for test in cut_short)
 
 
 class Suite(Protocol):

@@ -55,6 +55,9 @@ pub(super) struct RunArgs {
     /// Print one JSON object instead of the blocks' output
     #[arg(long)]
     pub json: bool,
+    /// Save charts and other displayed results here, instead of in the temporary directory
+    #[arg(long, value_name = "DIR", conflicts_with = "json")]
+    pub artifacts: Option<PathBuf>,
     /// Who sent the code, for the prompt, the record and the list of allowed sources
     #[arg(long, value_name = "NAME")]
     pub source: Option<String>,

@@ -1,6 +1,7 @@
 //! The command line. It lives in the library so that the Python package can install the same command.
 
 mod args;
+mod artifacts;
 mod audit;
 mod doctor;
 mod input;
@@ -61,7 +62,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Audit(command) => audit::run(command),
         #[cfg(feature = "mcp")]
         Command::Mcp(args) => block_on(mcp::run(args)),
-        Command::Packages(command) => packages::run(command),
+        Command::Packages(command) => block_on(packages::run(command)),
         Command::Prepare(args) => block_on(prepare::run(args)),
         Command::Doctor(settings) => block_on(doctor::run(settings)),
     }

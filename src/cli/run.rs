@@ -8,14 +8,14 @@ use std::{
 use super::{
     CANNOT_RUN,
     args::RunArgs,
-    error_line, input, json_line,
+    artifacts, error_line, input, json_line,
     prepare::make_backend,
     printer::{Printer, Unwritten},
     stop,
 };
 use crate::{
-    Alert, Approver, Artifact, CancellationToken, Decider, Decision, Error, Outcome, RunOptions,
-    Status, Stream, TerminalApprover, approve_with_async, text::clean,
+    Alert, Approver, CancellationToken, Decider, Decision, Error, Outcome, RunOptions, Status,
+    Stream, TerminalApprover, approve_with_async, text::clean,
 };
 
 const CANCELLED: u8 = 125;
@@ -46,14 +46,12 @@ pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
     let observe = |outcome: &Outcome| {
         if !args.json {
             printer.say(epilogue(outcome));
-            for Artifact {
-                media_type, data, ..
-            } in &outcome.artifacts
-            {
-                printer.say(format!(
-                    "The block displayed {} bytes of {media_type}, which --json returns.",
-                    data.len()
-                ));
+            for artifact in &outcome.artifacts {
+                let shown = format!("The block displayed {}", artifact.media_type);
+                printer.say(match artifacts::save(artifact, args.artifacts.as_deref()) {
+                    Ok(path) => format!("{shown}, saved as {}", path.display()),
+                    Err(error) => format!("{shown}, which cannot be saved: {error}"),
+                });
             }
         }
         // The next prompt must not overtake this block's output. A failure is reported at the end.

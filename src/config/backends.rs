@@ -17,15 +17,21 @@ use crate::{
 pub struct WasmSection {
     /// Where compiled code is kept.
     pub cache_dir: Option<PathBuf>,
+    /// The only directories in which packs are looked for.
+    pub pack_dirs: Option<Vec<PathBuf>>,
 }
 
 impl WasmSection {
     /// The wasm backend with these settings.
     pub fn backend(&self) -> Wasm {
-        match &self.cache_dir {
-            Some(dir) => Wasm::new().cache_dir(dir),
-            None => Wasm::new(),
+        let mut wasm = Wasm::new();
+        if let Some(dir) = &self.cache_dir {
+            wasm = wasm.cache_dir(dir);
         }
+        if let Some(dirs) = &self.pack_dirs {
+            wasm = wasm.pack_dirs(dirs);
+        }
+        wasm
     }
 }
 

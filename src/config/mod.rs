@@ -174,6 +174,7 @@ impl Config {
         ]
         .into_iter()
         .flatten()
+        .chain(self.wasm.pack_dirs.iter_mut().flatten())
         .chain(self.helpers.values_mut().filter_map(HelperSource::path_mut))
     }
 

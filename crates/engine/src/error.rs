@@ -16,6 +16,9 @@ pub enum Error {
     /// The embedded guests are damaged.
     #[error("cannot unpack the bundle of guests: {0}")]
     Bundle(#[source] io::Error),
+    /// A pack, or a directory of them, cannot be used.
+    #[error("cannot use {path}: {1}", path = .0.display())]
+    Pack(PathBuf, #[source] PackError),
     /// The directory of compiled code cannot be used.
     #[error("with compiled code in {path}: {1}", path = .0.display())]
     Cache(PathBuf, #[source] CacheError),
@@ -56,6 +59,22 @@ pub enum Error {
         "its interpreter has threads, which cannot be copied; let them end, or shut their executor down"
     )]
     CopyThreads,
+}
+
+/// Why a pack cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum PackError {
+    /// It could not be read as a pack.
+    #[error("it cannot be read as a pack ({0}); install the pack again, or remove the file")]
+    Read(#[source] io::Error),
+    /// Its content does not have the hash that its header names.
+    #[error("the pack is damaged; install it again, or remove the file")]
+    Damaged,
+    /// The pack of this name belongs to another build of the guests.
+    #[error(
+        "the pack was built for another version of fumehood, or over a pack that is missing; run `scripts/packs {0}` or `pip install 'fumehood[{0}]'` again, or remove the file"
+    )]
+    Foreign(String),
 }
 
 /// Why the directory of compiled code cannot be used.

@@ -18,10 +18,10 @@ mod settings;
 mod traps;
 
 pub use self::{
-    error::{CacheError, Error},
+    error::{CacheError, Error, PackError},
     guests::{
-        Access, Bundle, Component, ENVIRONMENT, Packages, Progress, ProgressCallback, Runtime,
-        SITE_PACKAGES, environment,
+        Access, Bundle, Component, ENVIRONMENT, Guests, Pack, Packages, Progress, ProgressCallback,
+        Runtime, SITE_PACKAGES, environment,
     },
     machine::{Bell, Blueprint, Idle, Job, Resident, run},
     settings::Layout,

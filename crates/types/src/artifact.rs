@@ -1,4 +1,4 @@
-//! Rich results of a stateful session's blocks: images, pages and the like.
+//! What blocks display: images, pages and the like.
 
 use std::fmt;
 

@@ -1,7 +1,11 @@
 /* _fumehood_native: what the snapshot's Python code cannot do, or must do without a frame of its own. */
 #include "guest.h"
 
+#include "fumehood.h"
 #include "pycore_object.h"
+
+/* (media type, data, length). The host's side is in src/backend/wasm. */
+#define HOST_DISPLAY 1012
 
 /* Stands in for importlib's _find_and_load; being C, it adds no line to a failed import's traceback. */
 static PyObject *find_and_load(PyObject *parts, PyObject *const *args, Py_ssize_t count)
@@ -80,7 +84,17 @@ static PyObject *call_host(PyObject *module, PyObject *args)
 	return result < 0 ? NULL : PyLong_FromLong(result);
 }
 
+static PyObject *send_artifact(PyObject *module, PyObject *args)
+{
+	const char *type, *data;
+	Py_ssize_t length;
+	if (!PyArg_ParseTuple(args, "sy#", &type, &data, &length)) return NULL;
+	__host_call(HOST_DISPLAY, (long)type, (long)data, length, 0, 0, 0);
+	Py_RETURN_NONE;
+}
+
 static PyMethodDef methods[] = {
+	{"send_artifact", send_artifact, METH_VARARGS},
 	{"call_host", call_host, METH_VARARGS},
 	{"revealing_importer", revealing_importer, METH_VARARGS},
 	{"instances_of", instances_of, METH_O},

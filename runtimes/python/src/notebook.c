@@ -8,7 +8,6 @@
 enum {
 	HOST_BLOCK_PATH = 1010, /* (buffer, size): the length of the path of the block to run */
 	HOST_END_BLOCK,         /* (exit code, struct entry *): at the next block it returns 0, or the entry is called */
-	HOST_DISPLAY,           /* (media type, data, length) */
 };
 
 /* What the shim starts a thread from. Its address is also the top of the stack. */
@@ -19,26 +18,16 @@ struct entry {
 
 static PyObject *run_block;
 
-static PyObject *send_artifact(PyObject *self, PyObject *args)
-{
-	const char *type, *data;
-	Py_ssize_t length;
-	if (!PyArg_ParseTuple(args, "sy#", &type, &data, &length)) return NULL;
-	__host_call(HOST_DISPLAY, (long)type, (long)data, length, 0, 0, 0);
-	Py_RETURN_NONE;
-}
-
 /* Returns the block's exit code. */
 static long serve_block(void)
 {
-	static PyMethodDef sender = {"send_artifact", send_artifact, METH_VARARGS};
 	char path[PATH_MAX];
 	long length = __host_call(HOST_BLOCK_PATH, (long)path, sizeof path, 0, 0, 0, 0);
 	if (length < 0) _exit(126);
 	/* An interruption that came too late for the last block is not meant for this one. */
 	if (PyErr_CheckSignals()) PyErr_Clear();
 
-	PyObject *result = PyObject_CallFunction(run_block, "s#N", path, (Py_ssize_t)length, PyCFunction_New(&sender, NULL));
+	PyObject *result = PyObject_CallFunction(run_block, "s#", path, (Py_ssize_t)length);
 	long code = result ? PyLong_AsLong(result) : 1;
 	Py_XDECREF(result);
 	PyErr_Clear();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::packs;
 use crate::backend::{OutputSink, Stream};
 
 /// An error message comes in a write of its own; a longer write is data.
@@ -54,8 +55,15 @@ fn missing_module(name: &str) -> String {
     if INSTALLERS.contains(&name) {
         return missing_command(name);
     }
+    let for_operator = match packs::with_module(name) {
+        Some(pack) => format!(
+            "The operator can add it with `pip install 'fumehood[{pack}]'` or `scripts/packs {pack}`."
+        ),
+        None => "The operator can add a pure-Python package with `fumehood packages add`.".into(),
+    };
     format!(
-        "This sandbox has no `{name}` module and cannot install packages: use Python's standard library, or {ELSEWHERE}."
+        "This sandbox has no `{name}` module and cannot install packages: use Python's standard library and what \
+         `pip list` shows, or {ELSEWHERE}. {for_operator}"
     )
 }
 

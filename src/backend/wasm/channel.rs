@@ -1,6 +1,6 @@
 //! A guest's calls of the host: to display a result, and to use the operator's tools.
 //!
-//! The guest's sides are `runtimes/python/src/notebook.c` and `_fumehood/tools.py`.
+//! The guest's sides are `runtimes/python/src/native.c` and `_fumehood/tools.py`.
 
 use std::{
     collections::BTreeMap,
@@ -35,7 +35,7 @@ static NEXT_TICKET: AtomicU64 = AtomicU64::new(0);
 
 /// One block's channel.
 pub struct HostCalls {
-    /// Only a notebook's block has one.
+    /// Only a notebook's block has one, or any block if a pack can draw charts.
     artifacts: Option<Arc<Mutex<ArtifactCollector>>>,
     tools: Option<ToolLine>,
     bell: Arc<Bell>,

@@ -1,12 +1,23 @@
 //! The sandbox in a paragraph, for a model's prompt, taken from what is really in it.
 
 use bytesize::ByteSize;
-use fumehood_kernel::Image;
+use fumehood_engine::Runtime;
 
-use super::Component;
+use super::{Component, Pack};
 use crate::Limits;
 
-pub fn describe(image: &Image, components: &[Component], limits: &Limits) -> String {
+/// The packs' packages with their versions, as a line.
+fn libraries(packs: &[Pack]) -> String {
+    let packages = packs.iter().flat_map(Pack::packages);
+    let listed = packages.map(|it| format!("{} {}", it.name, it.version));
+    match listed.collect::<Vec<_>>().join(", ") {
+        listed if listed.is_empty() => listed,
+        listed => format!("It also has {listed}. plt.show() returns a chart as an image.\n"),
+    }
+}
+
+pub fn describe(runtime: &Runtime, components: &[Component], limits: &Limits) -> String {
+    let image = &runtime.image;
     let version = |name: &str| {
         components
             .iter()
@@ -26,6 +37,7 @@ pub fn describe(image: &Image, components: &[Component], limits: &Limits) -> Str
     format!(
         "Blocks run on 64-bit Linux with Python {python}{bash}.\n\
          Python has its standard library (except {missing}). A block cannot install packages.\n\
+         {libraries}\
          Commands: {commands}.\n\
          There is no network beyond the sandbox's own localhost, and standard input is empty. Save results in /workspace (the current directory). \
          Files last from block to block; variables and background processes do not.\n\
@@ -36,6 +48,7 @@ pub fn describe(image: &Image, components: &[Component], limits: &Limits) -> Str
             .map(|version| format!(" and bash {version}"))
             .unwrap_or_default(),
         missing = missing.split_whitespace().collect::<Vec<_>>().join(", "),
+        libraries = libraries(runtime.guests.packs()),
         commands = commands.join(" "),
         timeout = humantime::format_duration(limits.timeout),
         memory = ByteSize(limits.memory),

@@ -7,6 +7,7 @@ mod advice;
 mod channel;
 mod describe;
 mod packages;
+mod packs;
 mod sandbox;
 
 use std::{
@@ -17,8 +18,10 @@ use std::{
 
 use async_trait::async_trait;
 use etcetera::BaseStrategy;
-use fumehood_engine::{Access, Bundle, Layout, ProgressCallback, Runtime};
-pub use fumehood_engine::{Component, Progress};
+use fumehood_engine::{Access, Bundle, Guests, Layout, ProgressCallback, Runtime};
+pub use fumehood_engine::{Component, Pack, Progress};
+use fumehood_types::offload;
+use tokio::sync::OnceCell;
 
 use super::{Backend, BackendError, Extension, Extensions, Sandbox, SessionSetup};
 use crate::{Language, Limits};
@@ -37,6 +40,8 @@ fn unavailable(cause: impl fmt::Display) -> BackendError {
 #[derive(Clone)]
 pub struct Wasm {
     cache_dir: Option<PathBuf>,
+    pack_dirs: Option<Vec<PathBuf>>,
+    guests: Arc<OnceCell<Guests>>,
     on_progress: Option<ProgressCallback>,
     additions: Arc<additions::Additions>,
 }
@@ -46,6 +51,8 @@ impl Wasm {
     pub fn new() -> Self {
         Self {
             cache_dir: default_cache_dir(),
+            pack_dirs: packs::of_variable(),
+            guests: Arc::default(),
             on_progress: None,
             additions: Arc::default(),
         }
@@ -55,6 +62,35 @@ impl Wasm {
     pub fn cache_dir(mut self, path: impl Into<PathBuf>) -> Self {
         self.cache_dir = Some(path.into());
         self
+    }
+
+    /// Looks for packs in these directories alone. Otherwise it looks in those of `$FUMEHOOD_PACKS`, or else where
+    /// wheels and `scripts/packs` install them.
+    pub fn pack_dirs(mut self, directories: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        self.pack_dirs = Some(directories.into_iter().map(Into::into).collect());
+        (self.guests, self.additions) = Default::default();
+        self
+    }
+
+    /// Names the directory of a pack that came as a wheel. The Python package calls this as it loads.
+    #[doc(hidden)]
+    pub fn add_wheel_pack(directory: PathBuf) {
+        packs::add_wheel(directory);
+    }
+
+    /// The packs that blocks get. A backend looks for them once.
+    pub async fn packs(&self) -> Result<&[Pack], BackendError> {
+        Ok(self.guests().await?.packs())
+    }
+
+    async fn guests(&self) -> Result<&Guests, BackendError> {
+        let find = || async {
+            let usual = || packs::of_wheels().into_iter().chain(packs::of_user());
+            let directories = self.pack_dirs.clone().unwrap_or_else(|| usual().collect());
+            let finding = offload(move || Guests::find(BUNDLE, &directories));
+            finding.await.map_err(unavailable)?.map_err(unavailable)
+        };
+        self.guests.get_or_try_init(find).await
     }
 
     /// Calls `callback` while the guests are compiled, which happens only if the cache lacks them.
@@ -111,7 +147,8 @@ impl Wasm {
     }
 
     async fn load(&self, access: Access) -> Result<Arc<Runtime>, BackendError> {
-        let loading = Runtime::get(BUNDLE, self.directory()?, access, self.on_progress.clone());
+        let guests = self.guests().await?;
+        let loading = Runtime::get(guests, self.directory()?, access, self.on_progress.clone());
         loading.await.map_err(unavailable)
     }
 }
@@ -179,14 +216,19 @@ impl Backend for Wasm {
     }
 
     fn protected_paths(&self) -> Vec<PathBuf> {
-        self.cache_dir.iter().cloned().collect()
+        // A wheel's pack lies beside the code that loads it, which no setting of ours protects either.
+        let packs = (self.pack_dirs.clone()).unwrap_or_else(|| Vec::from_iter(packs::of_user()));
+        self.cache_dir.iter().cloned().chain(packs).collect()
     }
 
     async fn check(&self) -> Result<String, BackendError> {
-        let ready = format!(
+        let mut ready = format!(
             "ready, with compiled code in {}",
             self.prepare().await?.display()
         );
+        for Pack { name, path, .. } in self.packs().await? {
+            ready += &format!(" and the {name} pack in {}", path.display());
+        }
         Ok(match Self::warning() {
             Some(warning) => format!("{ready}; but {warning}"),
             None => ready,
@@ -195,7 +237,7 @@ impl Backend for Wasm {
 
     async fn describe(&self, limits: &Limits) -> Result<String, BackendError> {
         Ok(describe::describe(
-            &self.runtime().await?.image,
+            &*self.runtime().await?,
             &Self::components()?,
             limits,
         ))

@@ -128,6 +128,9 @@ fn command(language: Language, resident: Option<Resident>, path: &[u8]) -> Vec<V
 impl Sandbox for WasmSandbox {
     fn runtime(&self) -> String {
         let mut runtime = format!("sha256:{}", BUNDLE.sha256);
+        for pack in self.blueprint.runtime.guests.packs() {
+            runtime += &format!(" {}:sha256:{}", pack.name, pack.sha256);
+        }
         if let Some(digest) = self.blueprint.runtime.image.find(packages::DIGEST_PATH) {
             runtime = runtime + " packages:sha256:" + &String::from_utf8_lossy(digest.content);
         }
@@ -138,7 +141,8 @@ impl Sandbox for WasmSandbox {
         let block = approved.into_block();
         let (resident, (path, script)) = (self.resident_for(block.language()), script(&block));
         let (adviser, bell) = (Arc::new(Adviser::new(run.output)), Arc::<Bell>::default());
-        let artifacts = (resident == Some(Resident::Notebook)).then(|| {
+        let has_charts = !self.blueprint.runtime.guests.packs().is_empty();
+        let artifacts = (has_charts || resident == Some(Resident::Notebook)).then(|| {
             Arc::new(Mutex::new(ArtifactCollector::new(
                 self.setup.limits.max_artifacts,
             )))

@@ -14,9 +14,15 @@ use clap::Subcommand;
 
 use self::{
     error::AddError,
+    pip::Pip,
     record::{Package, Record},
 };
-use crate::{Error, extension::packages::script_body, text::visible};
+use crate::{
+    Error,
+    backend::wasm::{Component, Pack, Wasm},
+    extension::packages::script_body,
+    text::visible,
+};
 
 #[derive(Debug, Subcommand)]
 pub(super) enum PackagesCommand {
@@ -31,10 +37,13 @@ pub(super) enum PackagesCommand {
     },
 }
 
-pub(super) fn run(command: PackagesCommand) -> anyhow::Result<u8> {
+pub(super) async fn run(command: PackagesCommand) -> anyhow::Result<u8> {
     let PackagesCommand::Add { names, to } = command;
+    let wasm = Wasm::new();
+    let packs = wasm.packs().await.map_err(Error::from)?;
+    let supplied: Vec<_> = packs.iter().flat_map(Pack::packages).cloned().collect();
     let is_new = !to.exists();
-    let added = add(names, &to);
+    let added = add(names, &supplied, &to);
     if added.is_err() && is_new {
         // This removes only an empty directory.
         let _ = fs::remove_dir(&to);
@@ -53,7 +62,11 @@ pub(super) fn run(command: PackagesCommand) -> anyhow::Result<u8> {
 }
 
 /// Old and new are resolved together and installed aside, so that a failure leaves the directory as it was.
-fn add(requirements: Vec<String>, directory: &Path) -> Result<Record, AddError> {
+fn add(
+    requirements: Vec<String>,
+    supplied: &[Component],
+    directory: &Path,
+) -> Result<Record, AddError> {
     let named: Result<Vec<_>, _> = requirements.iter().map(|it| pip::name_in(it)).collect();
     let named = named?;
     let unusable = |source| AddError::Directory {
@@ -79,7 +92,7 @@ fn add(requirements: Vec<String>, directory: &Path) -> Result<Record, AddError> 
         .iter()
         .filter(|it| !named.contains(&it.name))
         .collect();
-    let mut packages = pip::install(&requested, &kept, &staged, scratch.path())?;
+    let mut packages = Pip::new(scratch.path(), supplied)?.install(&requested, &kept, &staged)?;
     packages.sort_by(|a, b| a.name.cmp(&b.name));
     refuse_changed_wheels(&old.packages, &packages)?;
     make_scripts_portable(&staged.join("bin"))?;

@@ -38,7 +38,7 @@ impl OutputSink for Printed {
 /// How the program ends in this mode, and what it prints.
 async fn run(mode: &str) -> (End, String) {
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cxx");
-    let runtime = Runtime::get(*BUNDLE, &cache, Access::Private, None).await;
+    let runtime = Runtime::get(&(*BUNDLE).into(), &cache, Access::Private, None).await;
     let mut limits = Limits::default();
     limits.fuel = Some(10_000_000);
     let blueprint = Blueprint {

@@ -209,3 +209,21 @@ async fn a_pipe_can_be_made_smaller() {
         ";
     python_prints(code, "4096 8192 8192\n8192 EBUSY 65536 57344\n").await;
 }
+
+#[tokio::test]
+async fn only_a_pipe_has_a_size_and_a_larger_one_wakes_its_writer() {
+    let code = "
+        import errno, fcntl, os, select
+        for request in (fcntl.F_GETPIPE_SZ, fcntl.F_SETPIPE_SZ):
+            try: fcntl.fcntl(os.open('/dev/null', os.O_RDONLY), request, 4096)
+            except OSError as error: print(errno.errorcode[error.errno])
+        reader, writer = os.pipe2(os.O_NONBLOCK)
+        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+        watch = select.epoll()
+        watch.register(writer, select.EPOLLOUT | select.EPOLLET)
+        print(len(watch.poll(0)), os.write(writer, bytes(4096)))
+        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 65536)
+        print(len(watch.poll(0)))
+        ";
+    python_prints(code, "EBADF\nEBADF\n1 4096\n1\n").await;
+}

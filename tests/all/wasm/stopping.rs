@@ -39,7 +39,7 @@ async fn run(
     };
     let cache = Wasm::new().prepare().await.unwrap();
     let blueprint = Blueprint {
-        runtime: Runtime::get(bundle, &cache, Access::Private, None)
+        runtime: Runtime::get(&bundle.into(), &cache, Access::Private, None)
             .await
             .unwrap(),
         volumes: None,

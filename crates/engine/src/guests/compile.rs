@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Bundle, ProgressCallback, Runtime,
+    Guests, ProgressCallback, Runtime,
     cache::{Cache, Manifest},
     program::store_memory,
     report,
@@ -16,16 +16,17 @@ pub const PYTHON: &str = "python";
 const COLD_PYTHON: &str = "python cold";
 
 pub fn all(
-    bundle: Bundle,
+    guests: &Guests,
     cache: &Cache,
     progress: Option<&ProgressCallback>,
 ) -> Result<Manifest, Error> {
     report(progress, "unpacking the guests", 0, 1);
-    let (contents, engine) = (bundle.unpack()?, settings::engine()?);
+    let (contents, engine) = (guests.unpack()?, settings::engine()?);
     // Compile time goes with size, and the snapshot takes about as long as this much code.
     let total = contents.programs.values().map(Vec::len).sum::<usize>() + (1 << 20);
+    let image = contents.image.finish();
     let mut manifest = Manifest {
-        image: cache.keep(&contents.image, || Ok(contents.image.clone()))?,
+        image: cache.keep(&image, || Ok(image.clone()))?,
         code: BTreeMap::new(),
         memories: BTreeMap::new(),
     };
@@ -49,7 +50,7 @@ pub fn all(
             "/usr/bin/python3 --fumehood-snapshot",
             "Python did not start",
         );
-        let snapshot = command.snapshot(Runtime::load(bundle, cache, &manifest)?)?;
+        let snapshot = command.snapshot(Runtime::load(guests, cache, &manifest)?)?;
         let snapshot = store_memory(cache, &snapshot, snapshot.len())?;
         let cold = manifest.memories.insert(PYTHON.into(), snapshot);
         manifest

@@ -3,6 +3,7 @@
 mod bundle;
 mod cache;
 mod compile;
+mod pack;
 mod packages;
 mod program;
 mod sealed;
@@ -19,6 +20,7 @@ use parking_lot::Mutex;
 pub use self::{
     bundle::{Bundle, Component},
     cache::Access,
+    pack::{Guests, Pack},
     packages::{Packages, SITE_PACKAGES},
     sealed::{ENVIRONMENT, environment},
 };
@@ -55,7 +57,8 @@ fn report(callback: Option<&ProgressCallback>, step: impl Into<String>, done: us
 pub struct Runtime {
     /// The read-only files.
     pub image: Arc<Image>,
-    bundle: Bundle,
+    /// What it was made from.
+    pub guests: Guests,
     /// The names of `programs`, in order.
     pub(crate) names: Arc<[String]>,
     pub(crate) programs: Vec<Program>,
@@ -69,17 +72,17 @@ struct Slot {
 }
 
 impl Slot {
-    fn of(bundle: Bundle, directory: &Path) -> Arc<Self> {
-        static SLOTS: Mutex<Vec<(&str, PathBuf, Arc<Slot>)>> = Mutex::new(Vec::new());
+    fn of(guests: &Guests, directory: &Path) -> Arc<Self> {
+        static SLOTS: Mutex<Vec<(String, PathBuf, Arc<Slot>)>> = Mutex::new(Vec::new());
         let mut slots = SLOTS.lock();
         if let Some((.., slot)) = slots
             .iter()
-            .find(|it| it.0 == bundle.sha256 && it.1 == directory)
+            .find(|it| it.0 == guests.key && it.1 == directory)
         {
             return slot.clone();
         }
         let slot = Arc::<Self>::default();
-        slots.push((bundle.sha256, directory.into(), slot.clone()));
+        slots.push((guests.key.clone(), directory.into(), slot.clone()));
         slot
     }
 }
@@ -87,12 +90,12 @@ impl Slot {
 impl Runtime {
     /// The process's runtime for a cache directory, compiling whatever that lacks.
     pub async fn get(
-        bundle: Bundle,
+        guests: &Guests,
         directory: &Path,
         access: Access,
         progress: Option<ProgressCallback>,
     ) -> Result<Arc<Self>, Error> {
-        let slot = Slot::of(bundle, directory);
+        let slot = Slot::of(guests, directory);
         let loaded = move |slot: &Slot| {
             slot.runtime
                 .get()
@@ -102,21 +105,22 @@ impl Runtime {
         if let Some(runtime) = loaded(&slot) {
             return Ok(runtime);
         }
-        let directory = directory.to_owned();
+        let (guests, directory) = (guests.clone(), directory.to_owned());
         let loading = offload(move || {
             let _one_at_a_time = slot.loading.lock();
             if let Some(runtime) = loaded(&slot) {
                 return Ok(runtime);
             }
-            let cache = Cache::open(&directory, access, bundle)?;
-            let manifest = cache.manifest_or(|| compile::all(bundle, &cache, progress.as_ref()))?;
-            let runtime = Self::load(bundle, &cache, &manifest)?;
+            let cache = Cache::open(&directory, access, &guests)?;
+            let manifest =
+                cache.manifest_or(|| compile::all(&guests, &cache, progress.as_ref()))?;
+            let runtime = Self::load(&guests, &cache, &manifest)?;
             Ok(slot.runtime.get_or_init(|| runtime).clone())
         });
         loading.await.map_err(Error::Thread)?
     }
 
-    fn load(bundle: Bundle, cache: &Cache, manifest: &Manifest) -> Result<Arc<Self>, Error> {
+    fn load(guests: &Guests, cache: &Cache, manifest: &Manifest) -> Result<Arc<Self>, Error> {
         let programs =
             (manifest.code.values().zip(manifest.memories.values())).map(|(code, memory)| {
                 Ok(Program {
@@ -126,7 +130,7 @@ impl Runtime {
             });
         Ok(Arc::new(Self {
             image: Arc::new(Image::new(cache.map(&cache.file(&manifest.image)?)?)),
-            bundle,
+            guests: guests.clone(),
             names: manifest.code.keys().cloned().collect(),
             programs: programs.collect::<Result<_, Error>>()?,
         }))

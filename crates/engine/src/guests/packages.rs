@@ -54,7 +54,7 @@ impl Runtime {
             "{generation}{:.16}-",
             sha256(packages.preload.join(" ").as_bytes())
         );
-        let cache = Cache::open(directory, Access::Private, self.bundle)?.for_variant(&variant);
+        let cache = Cache::open(directory, Access::Private, &self.guests)?.for_variant(&variant);
         let manifest = cache.manifest_or(|| {
             let manifest = self.make(&cache, packages, &generation, progress)?;
             cache.publish(&manifest)?;
@@ -83,6 +83,7 @@ impl Runtime {
     ) -> Result<Manifest, Error> {
         // Bytecode outlasts a rebuild of the guests, as long as Python's version stays.
         let python = self
+            .guests
             .bundle
             .components()?
             .into_iter()

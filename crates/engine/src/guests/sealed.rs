@@ -116,7 +116,7 @@ impl Transcript {
         let stderr = self.stderr.lock();
         String::from_utf8_lossy(&stderr)
             .lines()
-            .last()
+            .rfind(|line| !line.trim().is_empty())
             .map(|line| shorten(line, 500).to_string())
     }
 }

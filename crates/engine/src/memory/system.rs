@@ -7,7 +7,13 @@ pub use self::other::*;
 
 #[cfg(target_os = "linux")]
 mod linux {
-    use std::{fs::File, io, ops::Range, os::unix::fs::FileExt, sync::Arc};
+    use std::{
+        fs::File,
+        io,
+        ops::Range,
+        os::{fd::AsRawFd, unix::fs::FileExt},
+        sync::Arc,
+    };
 
     use parking_lot::Mutex;
     use rustix::{
@@ -25,31 +31,78 @@ mod linux {
 
     /// As many as stay in the processor's nearest cache.
     const ENTRIES_AT_ONCE: usize = 2048;
+    const RANGES_AT_ONCE: usize = 256;
     const GROUP: usize = 32;
 
     /// The pages among a region's first `bytes` that are its own, and so may differ from the file or the zeros below.
     pub fn written(region: &Region, bytes: usize) -> Option<Pages> {
-        let (pagemap, page) = (pagemap()?, page_size());
-        let (first, count) = (region.base().addr() / page, bytes / page);
-        let is_own = |entry: &[u8; 8]| {
-            let entry = u64::from_ne_bytes(*entry);
-            (entry & (PRESENT | SWAPPED) != 0) & (entry & OF_A_FILE == 0)
-        };
+        let (pagemap, base) = (pagemap()?, region.base().addr());
+        // Linux has the quicker way since 6.7.
+        (scan(&pagemap, base, bytes).or_else(|_| read_entries(&pagemap, base, bytes))).ok()
+    }
+
+    /// Has Linux find the pages, which takes no time for the parts of a memory that were never touched.
+    #[expect(unsafe_code)]
+    pub(in crate::memory) fn scan(pagemap: &File, base: usize, bytes: usize) -> io::Result<Pages> {
+        // Each is a `page_region`: its start, its end and its categories.
+        let (mut own, mut found) = (Pages::default(), [[0_u64; 3]; RANGES_AT_ONCE]);
+        // SAFETY: the structure has only integers.
+        let mut request: libc::pm_scan_arg = unsafe { std::mem::zeroed() };
+        request.size = size_of_val(&request) as u64;
+        (request.start, request.end) = (base as u64, (base + bytes) as u64);
+        request.category_mask = libc::PAGE_IS_FILE.into();
+        request.category_inverted = libc::PAGE_IS_FILE.into();
+        request.category_anyof_mask = (libc::PAGE_IS_PRESENT | libc::PAGE_IS_SWAPPED).into();
+        request.return_mask = request.category_anyof_mask;
+        while request.start < request.end {
+            request.vec = found.as_mut_ptr().expose_provenance() as u64;
+            request.vec_len = found.len() as u64;
+            // SAFETY: the call writes only the request, and at most `vec_len` entries at `vec`.
+            let count =
+                unsafe { libc::ioctl(pagemap.as_raw_fd(), libc::PAGEMAP_SCAN, &raw mut request) };
+            let count = usize::try_from(count).map_err(|_| io::Error::last_os_error())?;
+            for &[start, end, _] in &found[..count] {
+                own.push(start as usize - base..end as usize - base);
+            }
+            match found[..count] {
+                [.., [_, end, _]] if count == found.len() => request.start = end,
+                _ => break,
+            }
+        }
+        Ok(own)
+    }
+
+    /// Reads an entry for every page.
+    pub(in crate::memory) fn read_entries(
+        pagemap: &File,
+        base: usize,
+        bytes: usize,
+    ) -> io::Result<Pages> {
+        let page = page_size();
+        let (first, count) = (base / page, bytes / page);
         let (mut own, mut buffer) = (Pages::default(), [[0; 8]; ENTRIES_AT_ONCE]);
         for start in (0..count).step_by(ENTRIES_AT_ONCE) {
             let entries = &mut buffer[..ENTRIES_AT_ONCE.min(count - start)];
             let place = (first + start) * size_of::<u64>();
-            (pagemap.read_exact_at(entries.as_flattened_mut(), place as u64)).ok()?;
-            for (group, start) in entries.chunks(GROUP).zip((start..).step_by(GROUP)) {
-                // Few groups have any, and a test without branches is quick to tell.
-                if group.iter().fold(false, |any, it| any | is_own(it)) {
-                    for (_, index) in group.iter().zip(start..).filter(|(it, _)| is_own(it)) {
-                        own.push(index * page..(index + 1) * page);
-                    }
-                }
+            pagemap.read_exact_at(entries.as_flattened_mut(), place as u64)?;
+            for index in own_among(entries) {
+                own.push((start + index) * page..(start + index + 1) * page);
             }
         }
-        Some(own)
+        Ok(own)
+    }
+
+    fn own_among(entries: &[[u8; 8]]) -> impl Iterator<Item = usize> {
+        let is_own = |entry: &[u8; 8]| {
+            let entry = u64::from_ne_bytes(*entry);
+            (entry & (PRESENT | SWAPPED) != 0) & (entry & OF_A_FILE == 0)
+        };
+        let groups = entries.chunks(GROUP).zip((0..).step_by(GROUP));
+        groups
+            // Few groups have any, and a test without branches is quick to tell.
+            .filter(move |(group, _)| group.iter().fold(false, |any, it| any | is_own(it)))
+            .flat_map(|(group, start)| group.iter().zip(start..))
+            .filter_map(move |(entry, index)| is_own(entry).then_some(index))
     }
 
     pub fn can_count_written() -> bool {

@@ -125,3 +125,26 @@ fn a_large_first_memory_is_paid_for_as_it_is_written() {
     space.region.bytes_mut().fill(1);
     assert!(!space.note_faults(MIB / 4096));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn both_ways_to_find_written_pages_find_them_all() {
+    use super::system::{read_entries, scan};
+
+    let (size, page) = (16 * MIB, rustix::param::page_size());
+    let mut region = super::pool::take(&first_memory(), size).unwrap();
+    region.resize(size).unwrap();
+    // A page of the file that was only read is not the region's own.
+    assert_eq!(std::hint::black_box(region.bytes()[WASM_PAGE + page]), 7);
+    let starts = (0..size).step_by(2 * page);
+    let expected: Pages = starts.clone().map(|start| start..start + page).collect();
+    starts.for_each(|start| region.bytes_mut()[start] = 1);
+
+    let pagemap = std::fs::File::open("/proc/self/pagemap").unwrap();
+    let base = region.base().addr();
+    assert_eq!(read_entries(&pagemap, base, size).unwrap(), expected);
+    match scan(&pagemap, base, size) {
+        Ok(found) => assert_eq!(found, expected),
+        Err(error) => assert_eq!(error.raw_os_error(), Some(libc::ENOTTY)),
+    }
+}

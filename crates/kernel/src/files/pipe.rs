@@ -33,9 +33,16 @@ struct State {
     writers: Peers,
     /// How many writes there have been.
     arrivals: u64,
-    /// How many reads have found it too full to write to.
+    /// How many reads, or changes of its size, have found it full.
     departures: u64,
     stat: Stat,
+}
+
+impl State {
+    /// Whether a writer that polls is told to wait.
+    fn is_full(&self) -> bool {
+        self.buffer.len() + PIPE_BUF > self.size
+    }
 }
 
 /// The open files at one end of a pipe.
@@ -109,7 +116,7 @@ impl Reader {
             return Err(Errno::AGAIN);
         }
         let count = into.len().min(state.buffer.len());
-        state.departures += u64::from(state.buffer.len() + PIPE_BUF > state.size);
+        state.departures += u64::from(state.is_full());
         state.buffer.read_exact(&mut into[..count])?;
         Ok(count)
     }
@@ -164,7 +171,7 @@ impl Writer {
 
     pub fn readiness(&self) -> PollEvents {
         let (state, mut events) = (self.0.state.lock(), PollEvents::empty());
-        events.set(PollEvents::OUT, state.buffer.len() + PIPE_BUF <= state.size);
+        events.set(PollEvents::OUT, !state.is_full());
         events.set(PollEvents::ERR, state.readers.open == 0);
         events
     }
@@ -229,6 +236,7 @@ impl Ends {
         if size < state.buffer.len() {
             return Err(Errno::BUSY);
         }
+        state.departures += u64::from(state.is_full());
         state.size = size;
         Ok(size)
     }

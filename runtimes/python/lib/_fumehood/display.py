@@ -1,6 +1,8 @@
 """Shows objects as a notebook does: as text in the output, and in richer forms as artifacts."""
 
 import builtins
+import io
+import sys
 from collections.abc import Callable, Mapping
 
 from .notebook_rules import report_failed_form
@@ -9,6 +11,8 @@ Sender = Callable[[str, bytes], None]
 
 # Hands an artifact to the host.
 send: Sender | None = None
+# The value that was last shown as a cell's result.
+result: object = None
 
 _METHODS = {
     "image/png": "_repr_png_",
@@ -48,9 +52,18 @@ class DisplayHandle:
 
 def show_result(value: object) -> None:
     """Show the value of a cell's last expression."""
+    global result
+    result = value
     if value is not None:
         vars(builtins)["_"] = value
         display(value)
+
+
+def picture_of(figure: object) -> object:
+    """A figure of matplotlib's as a PNG, cropped as Jupyter crops it."""
+    picture = io.BytesIO()
+    _ask(figure, "savefig", fname=picture, format="png", bbox_inches="tight")
+    return picture.getvalue() or None
 
 
 def _publish(forms: Mapping[str, object]) -> None:
@@ -71,6 +84,8 @@ def _shows_itself(item: object) -> bool:
 def _forms_of(item: object) -> dict[str, object]:
     bundle = _ask(item, "_repr_mimebundle_", include=None, exclude=None)
     forms = dict(bundle) if isinstance(bundle, Mapping) else {}
+    if isinstance(item, getattr(sys.modules.get("matplotlib.figure"), "Figure", ())):
+        forms.setdefault("image/png", picture_of(item))
     for media_type, method in _METHODS.items():
         if media_type not in forms:
             forms[media_type] = _ask(item, method)

@@ -8,6 +8,8 @@ from _frozen_importlib_external import PathFinder
 from collections.abc import Callable
 from types import TracebackType
 
+import _fumehood_native
+
 from . import cell, display, notebook_rules, open_files
 
 _WORKSPACE = "/workspace"
@@ -16,6 +18,7 @@ _LIBRARY = __file__.rpartition("_fumehood")[0]
 _OWN_CODE = f"{_LIBRARY}_fumehood/"
 _MACHINERY = (_OWN_CODE, f"{_LIBRARY}asyncio/", f"{_LIBRARY}selectors.py")
 
+is_started = False
 # What a magic wants done around every later cell.
 before_cell: list[Callable[[], None]] = []
 after_cell: list[Callable[[], None]] = []
@@ -35,8 +38,10 @@ def get_ipython() -> object:
     return SHELL
 
 
-def start() -> Callable[[str, display.Sender], int]:
+def start() -> Callable[[str], int]:
     """Make this interpreter a notebook's, and return the function that runs a block."""
+    global is_started
+    is_started, display.send = True, _fumehood_native.send_artifact
     sys.path.insert(0, _WORKSPACE)
     notebook_rules.keep_spare_streams()
     sys.meta_path.append(_StandInFinder())
@@ -46,8 +51,7 @@ def start() -> Callable[[str, display.Sender], int]:
     return _run_block
 
 
-def _run_block(path: str, send: display.Sender) -> int:
-    display.send = send
+def _run_block(path: str) -> int:
     try:
         try:
             _run(path)

@@ -26,6 +26,9 @@ MODULES = """
 
 _LIBRARY = "/usr/lib/python313.zip"  # The standard library's first entry in sys.path.
 
+# Has a directory for each pack, whose module `_fumehood_NAME` has a function `preload` and a dictionary `REFRESH`.
+_PACKS = "/usr/share/fumehood/packs"
+
 _modules: dict[str, ModuleType] = {}
 # For each module still hidden: everything that importing it would import, itself included.
 _hidden: dict[str, tuple[str, ...]] = {}
@@ -35,21 +38,25 @@ _detached: set[str] = set()
 _listings: dict[str, tuple[int, set[str]]] = {}
 # The random generators that the operator's modules made without a seed, which no two processes may share.
 _unseeded: list[object] = []
+# For each module, the arguments with which it called atexit.register. They count once it is revealed.
+_exit_functions: dict[str, list[tuple[tuple[object, ...], dict[str, object]]]] = {}
 
 
 def load_and_hide(extras: list[str]) -> None:
-    """Import MODULES and the operator's `extras`, then take them out of sight."""
+    """Import MODULES, what the packs name and the operator's `extras`, then take them out of sight."""
     loaded = list(sys.modules)
     at_start = loaded[: loaded.index("_fumehood")]
     imports = _import_all(extras)
-    sys.modules["atexit"].unregister(sys.modules["logging"].shutdown)
     _modules.update({name: sys.modules.pop(name) for name in list(sys.modules) if name not in at_start})
     for name in filter(_is_planted, _modules):
         package = name
         while package := package.rpartition(".")[0]:
             imports.setdefault(package, set()).add(name)
+    # Most modules of a large package lead to all the others, and so share one tuple.
+    shared: dict[tuple[str, ...], tuple[str, ...]] = {}
     for name in _modules:
-        _hidden[name] = _reachable(name, imports)
+        reachable = _reachable(name, imports)
+        _hidden[name] = shared.setdefault(reachable, reachable)
     for name, module in _modules.items():
         package, _, child = name.rpartition(".")
         if package in _modules and name not in _hidden[package] and vars(_modules[package]).get(child) is module:
@@ -86,21 +93,33 @@ def _import_all(extras: list[str]) -> dict[str, set[str]]:
 
     def noting_import(
         name: str,
-        names: dict[str, object] | None = None,
-        local_names: dict[str, object] | None = None,
-        parts: tuple[str, ...] | None = (),
+        globals: dict[str, object] | None = None,
+        locals: dict[str, object] | None = None,
+        fromlist: tuple[str, ...] | None = (),
         level: int = 0,
     ) -> ModuleType:
-        module = real_import(name, names, local_names, parts or (), level)
+        module = real_import(name, globals, locals, fromlist or (), level)
         target = module.__name__ if level else name
-        imports.setdefault(loading[-1], set()).update([target], (f"{target}.{part}" for part in parts or ()))
+        imports.setdefault(loading[-1], set()).update([target], (f"{target}.{part}" for part in fromlist or ()))
         return module
 
+    def noting_register(function: object, /, *arguments: object, **named: object) -> object:
+        # A module may have kept this function.
+        if not loading:
+            return real_register(function, *arguments, **named)
+        owner = getattr(function, "__module__", None) or loading[-1]
+        _exit_functions.setdefault(owner, []).append(((function, *arguments), named))
+        return function
+
     vars(builtins)["__import__"], vars(_frozen_importlib)["_find_and_load"] = noting_import, noting_load
+    atexit = vars(real_import("atexit"))
+    real_register, atexit["register"] = atexit["register"], noting_register
     for name in MODULES:
         real_import(name)
     _import_extras(extras)
     vars(builtins)["__import__"], vars(_frozen_importlib)["_find_and_load"] = real_import, real_load
+    atexit["register"] = real_register
+    loading.clear()
     return imports
 
 
@@ -113,6 +132,10 @@ def _import_extras(names: list[str]) -> None:
         real_seed(self, a, version)
 
     generator.seed = noting_seed
+    for name in sorted(posix.listdir(_PACKS)) if posix.access(_PACKS, posix.F_OK) else ():
+        pack = __import__(f"_fumehood_{name}")
+        pack.preload()
+        _REFRESH.update(pack.REFRESH)
     for name in names:
         __import__(name)
     generator.seed = real_seed
@@ -144,6 +167,7 @@ def _reveal(wanted: str) -> ModuleType | None:
                 return None
         elif modules.get(name) is not _modules[name]:
             return None
+    refreshed = []
     for name in names:
         if _hidden.pop(name, None):
             module = modules[name] = _modules[name]
@@ -151,7 +175,12 @@ def _reveal(wanted: str) -> ModuleType | None:
                 package, _, child = name.rpartition(".")
                 setattr(_modules[package], child, module)
             if name in _REFRESH:
-                _REFRESH[name](module)
+                refreshed.append(name)
+            if name in _exit_functions:
+                for arguments, named in _exit_functions[name]:
+                    _modules["atexit"].register(*arguments, **named)
+    for name in refreshed:
+        _REFRESH[name](_modules[name])
     return _modules[wanted]
 
 
@@ -180,7 +209,6 @@ def _is_importable(file: str) -> bool:
 
 def _refresh_logging(logging: ModuleType) -> None:
     vars(logging)["_startTime"] = sys.modules["time"].time_ns()
-    _modules["atexit"].register(logging.shutdown)
 
 
 def _refresh_random(random: ModuleType) -> None:

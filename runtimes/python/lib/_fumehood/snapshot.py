@@ -15,6 +15,7 @@ from . import helpers, preload
 environ = posix.environ
 
 _FILE_TYPES: tuple[type[io.IOBase], ...] = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom, io.FileIO)
+_IMMORTAL = 1 << 30
 _Streams = tuple[io.TextIOWrapper | None, ...]
 
 _ready_streams: dict[int, _Streams] = {}
@@ -149,7 +150,6 @@ def _make_code_immortal() -> None:
     """Only what has no finaliser and would never be freed anyway: modules, classes, functions and constants."""
     lasting = (type, ModuleType, CodeType, type(prepare), type(len), type(str.join), str, bytes, int, float, tuple)
     pending: list[object] = gc.get_objects()
-    seen = set(map(id, pending))
     while pending:
         item = pending.pop()
         parts = gc.get_referents(item)
@@ -159,7 +159,5 @@ def _make_code_immortal() -> None:
             _fumehood_native.make_immortal(vars(item))
         if isinstance(item, lasting):
             _fumehood_native.make_immortal(item)
-        for part in parts:
-            if id(part) not in seen:
-                seen.add(id(part))
-                pending.append(part)
+        # What the collector does not track has no cycles.
+        pending += [part for part in parts if not gc.is_tracked(part) and sys.getrefcount(part) < _IMMORTAL]

@@ -20,7 +20,7 @@ use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Bundle;
+use super::Guests;
 use crate::{CacheError, Error, settings};
 
 /// The sources that decide what the files hold, so that a change to one of them starts a new manifest.
@@ -88,7 +88,7 @@ fn is_trusted(metadata: &Metadata) -> bool {
 }
 
 impl Cache {
-    pub fn open(directory: &Path, access: Access, bundle: Bundle) -> Result<Self, Error> {
+    pub fn open(directory: &Path, access: Access, guests: &Guests) -> Result<Self, Error> {
         let directory =
             Self::make(directory, access).map_err(|it| Error::Cache(directory.into(), it))?;
         let mut hasher = DefaultHasher::new();
@@ -105,7 +105,7 @@ impl Cache {
         Ok(Self {
             directory,
             engine_key,
-            manifest_name: format!("{:.16}-{:016x}.json", bundle.sha256, hasher.finish()),
+            manifest_name: format!("{:.16}-{:016x}.json", guests.key, hasher.finish()),
         })
     }
 
