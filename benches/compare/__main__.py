@@ -169,15 +169,15 @@ class Benchmark:
         ]
         self.report.table("Installation", ["", ""], rows)
 
-    def data_pack(self) -> None:
+    def packs(self) -> None:
         started = time.perf_counter()
-        packs = {**os.environ, "FUMEHOOD_PACKS": str(self.options.pack.parent)}
+        packs = {**os.environ, "FUMEHOOD_PACKS": str(self.options.packs)}
         subprocess.run([self.options.command, "prepare"], check=True, env=packs)
-        rows = [["Its compilation", duration(time.perf_counter() - started)]]
-        worker = self.new_worker("pack", f'[wasm]\npack_dirs = ["{self.options.pack.parent}"]')
+        rows = [["Their compilation", duration(time.perf_counter() - started)]]
+        worker = self.new_worker("pack", f'[wasm]\npack_dirs = ["{self.options.packs}"]')
         data.measure(self.report, self.worker, worker, self.scratch / "data")
-        rows.append(["Its size", f"{self.options.pack.stat().st_size / 1e6:.1f} MB"])
-        self.report.table("Installing the data pack", ["", ""], rows)
+        rows += [[it.name, f"{it.stat().st_size / 1e6:.1f} MB"] for it in sorted(self.options.packs.iterdir())]
+        self.report.table("Installing the packs", ["", ""], rows)
 
 
 def machine() -> str:
@@ -192,9 +192,9 @@ def machine() -> str:
 
 
 def main() -> None:
-    parts = ["start_up", "typical", "compute", "shell", "command", "density", "scaling", "sizes", "data_pack"]
+    parts = ["start_up", "typical", "compute", "shell", "command", "density", "scaling", "sizes", "packs"]
     parser = argparse.ArgumentParser(prog="benches/run", description="Measure fumehood beside its peers.")
-    for name in ("--worker", "--command", "--wheel", "--pack"):
+    for name in ("--worker", "--command", "--wheel", "--packs"):
         parser.add_argument(name, type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--only", nargs="+", choices=parts, help="measure these parts, and leave the docs alone")
     parser.add_argument("--cache", help="use this directory of compiled code, and leave the docs alone")

@@ -1,4 +1,4 @@
-"""The data pack beside a native process with the same versions of its libraries."""
+"""The packs beside a native process with the same versions of their libraries."""
 
 import sys
 from pathlib import Path
@@ -13,6 +13,11 @@ SHORT = {
     "read a 1,000-row CSV, group and print": (
         20,
         "import pandas as pd\nprint(pd.read_csv('sales.csv').groupby('shop')['amount'].sum())",
+    ),
+    "import scikit-learn and fit a small regression": (
+        20,
+        "from sklearn.linear_model import LinearRegression\n"
+        "print(LinearRegression().fit([[n] for n in range(100)], range(0, 200, 2)).coef_.round(6))",
     ),
     "draw and save a line chart": (
         3,
@@ -64,6 +69,6 @@ def measure(report: Report, plain: Worker, with_pack: Worker, directory: Path) -
         inside, outside = (sorted(float(words[1]) for words in side)[2] for side in zip(*printed, strict=True))
         rows.append([name, duration(inside), duration(outside)])
         report.goal(f"Data, {name}: native's time", inside / outside, at_most=bound)
-    report.table("The data pack", ["Median", "fumehood", "Native"], rows)
+    report.table("The packs", ["Median", "fumehood", "Native"], rows)
     without, beside = race("print(1)", "1", {"without": plain.batch(), "with": with_pack.batch()}).values()
-    report.goal("`print(1)` with the data pack: the time without it", beside.median / without.median, at_most=1.1)
+    report.goal("`print(1)` with both packs: the time without them", beside.median / without.median, at_most=1.1)

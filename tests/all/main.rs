@@ -12,6 +12,7 @@ mod dispatch;
 mod extensions;
 mod input;
 mod layers;
+mod packs;
 mod released;
 mod security_page;
 mod support;

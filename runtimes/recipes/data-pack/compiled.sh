@@ -13,6 +13,13 @@ cp wqy-microhei/wqy-microhei.ttc site/matplotlib/mpl-data/fonts/ttf
 cp wqy-microhei/LICENSE_Apache2.txt site/matplotlib/mpl-data/fonts/ttf/LICENSE_WQY
 sed -i 's/^        return fpaths$/& + [self.findfont("WenQuanYi Micro Hei")] * (fontext == "ttf" and not directory)/' \
     site/matplotlib/font_manager.py
-grep -q WenQuanYi site/matplotlib/font_manager.py
+sed -i '/^ *_log.warning("Font %r does not have a glyph/i\
+                if (font := get_font(findfont("WenQuanYi Micro Hei"))).get_char_index(uniindex):\
+                    return font, uniindex, False' site/matplotlib/_mathtext.py
+for file in site/matplotlib/{font_manager,_mathtext}.py; do
+    grep -q WenQuanYi "$file"
+done
 echo 'backend: module://_fumehood_charts' >>site/matplotlib/mpl-data/matplotlibrc
+# Its tests look for this.
+mkdir site/matplotlib/tests/baseline_images
 install-packages site

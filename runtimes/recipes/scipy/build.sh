@@ -6,6 +6,8 @@
 
 # Its code names ways of rounding that WebAssembly lacks, and fesetround refuses them.
 rounding='-DFE_DOWNWARD=0x400 -DFE_UPWARD=0x800 -DFE_TOWARDZERO=0xc00'
+# Our compiler reads no arguments from a file.
+export MESON_RSP_THRESHOLD=100000
 # LAPACK joins OpenBLAS only when the program is linked.
 PKG_CONFIG_LIBDIR=$DEP_openblas/lib/pkgconfig science-package scipy -Doptimization=s -D_without-fortran=true -Duse-pythran=false \
     -D{c,cpp}_args="$rounding"

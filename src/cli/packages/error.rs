@@ -4,7 +4,8 @@ use std::{io, path::PathBuf};
 
 use crate::{Error, text::quote};
 
-const ELSEWHERE: &str = "A package with native code, or with no wheel, needs the docker backend and an image that \
+const ELSEWHERE: &str = "The packs have numpy, pandas, SciPy and others (`scripts/packs data`, `scripts/packs science`). \
+                         Any other package with native code, or with no wheel, needs the docker backend and an image that \
                          has it (--backend docker --image IMAGE), or the azure backend";
 
 #[derive(Debug, thiserror::Error)]

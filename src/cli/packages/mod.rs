@@ -14,7 +14,6 @@ use clap::Subcommand;
 
 use self::{
     error::AddError,
-    pip::Pip,
     record::{Package, Record},
 };
 use crate::{
@@ -92,7 +91,7 @@ fn add(
         .iter()
         .filter(|it| !named.contains(&it.name))
         .collect();
-    let mut packages = Pip::new(scratch.path(), supplied)?.install(&requested, &kept, &staged)?;
+    let mut packages = pip::install(&requested, supplied, &kept, &staged, scratch.path())?;
     packages.sort_by(|a, b| a.name.cmp(&b.name));
     refuse_changed_wheels(&old.packages, &packages)?;
     make_scripts_portable(&staged.join("bin"))?;

@@ -9,8 +9,12 @@ import sys
 sys.path[:] = [entry for entry in sys.path if entry]  # Nothing is imported from the current directory.
 
 import importlib  # noqa: E402
+import re  # noqa: E402
+from typing import Any  # noqa: E402
 
 VERSION, INSTALLED = sys.argv.pop(1), sys.argv.pop(1)
+# These may have no pure wheel, but do the same work in Python when their native part cannot be loaded.
+OPTIONALLY_NATIVE = {"charset-normalizer", "coverage", "markupsafe", "msgpack", "pyyaml", "simplejson", "sqlalchemy"}
 
 
 def refuse_processes(event: str, details: "tuple[object, ...]") -> None:
@@ -36,11 +40,28 @@ def sandbox_markers() -> "dict[str, str]":
     }
 
 
+def new_factory(*arguments: object, **options: object) -> object:
+    """With --target, pip would take nothing for installed."""
+    made = factory.Factory(*arguments, **{**options, "ignore_installed": False})
+    made.get_dist_to_uninstall = lambda candidate: None
+    return made
+
+
+def read_wheel_name(wheel: Any, filename: str) -> None:
+    """Takes such a package's wheel for Linux as a pure one."""
+    real_read_wheel_name(wheel, filename)
+    python = "cp" + "".join(VERSION.split(".")[:2])
+    if wheel.name.lower() in OPTIONALLY_NATIVE and re.search(f"-{python}-manylinux[^-]*x86_64", filename):
+        wheel.file_tags = importlib.import_module("pip._vendor.packaging.tags").parse_tag("py3-none-any")
+
+
 sys.addaudithook(refuse_processes)
 main = importlib.import_module("pip._internal.cli.main").main
+factory = importlib.import_module("pip._internal.resolution.resolvelib.factory")
+installed = importlib.import_module("pip._internal.metadata").get_environment([INSTALLED])
+vars(factory)["get_default_environment"] = lambda: installed
+vars(importlib.import_module("pip._internal.resolution.resolvelib.resolver"))["Factory"] = new_factory
 vars(importlib.import_module("pip._vendor.packaging.markers"))["default_environment"] = sandbox_markers
-environment = importlib.import_module("pip._internal.metadata").get_environment([INSTALLED])
-vars(importlib.import_module("pip._internal.resolution.resolvelib.factory"))["get_default_environment"] = (
-    lambda: environment
-)
+wheels = importlib.import_module("pip._internal.models.wheel").Wheel
+real_read_wheel_name, wheels.__init__ = wheels.__init__, read_wheel_name
 sys.exit(main(sys.argv[1:]))

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use super::{
     pool::{CountingTokens, LEGACY, Pool, SHELL, script},
-    rig::{Rig, backend, bash, printed, python, skip, skip_outside_ci},
+    rig::{Rig, backend, bash, printed, python},
 };
+use crate::support::{skip, skip_outside_ci};
 
 #[test]
 fn microsofts_client_works_with_the_stand_in() {

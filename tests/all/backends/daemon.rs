@@ -8,7 +8,8 @@ use std::{
 use fumehood::{Session, backend::Backend};
 use serde_json::Value;
 
-use super::rig::{backend, skip_outside_ci};
+use super::rig::backend;
+use crate::support::skip_outside_ci;
 
 pub const IMAGE: &str = "fumehood-test";
 

@@ -165,7 +165,7 @@ async fn a_root_host_lends_nothing_outside_and_gains_no_set_id_file() {
     let (dir, outside) = (rig.work_dir(), rig.dir.path().join("outside"));
     let before = owner_and_mode(&dir);
     if before.0 != 0 {
-        return super::rig::skip("needs to run as root");
+        return crate::support::skip("needs to run as root");
     }
     fs::write(&outside, "").unwrap();
     fs::hard_link(&outside, dir.join("second-name")).unwrap();

@@ -5,9 +5,10 @@ use std::{path::Path, process::Command, sync::Arc};
 use fumehood::{Block, Error, Language, SessionOptions, Status, backend::Backend};
 
 use super::{
-    rig::{Rig, backend, eventually, printed, python, skip_outside_ci},
+    rig::{Rig, backend, eventually, printed, python},
     stateful::open,
 };
+use crate::support::skip_outside_ci;
 
 /// The host backend in the tests' own virtual environment, or `None` if the test must be skipped.
 pub fn host_with_ipykernel() -> Option<Arc<dyn Backend>> {

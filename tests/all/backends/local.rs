@@ -5,7 +5,8 @@ use std::{fs, os::unix::fs::MetadataExt, process::Command};
 use fumehood::{ApproveAll, Block, Config, Error, Language, RunOptions, Status};
 use tempfile::TempDir;
 
-use super::rig::{Rig, backend, bash, eventually, printed, python, skip};
+use super::rig::{Rig, backend, bash, eventually, printed, python};
+use crate::support::skip;
 
 pub fn is_running(pid: &str) -> bool {
     let ps = Command::new("ps")

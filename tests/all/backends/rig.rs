@@ -2,10 +2,8 @@
 
 use std::{
     fs,
-    io::{self, Write},
     path::PathBuf,
     sync::{Arc, Mutex},
-    thread,
     time::{Duration, Instant},
 };
 
@@ -129,19 +127,6 @@ pub async fn failure_of(rig: &Rig) -> String {
 pub fn printed(outcome: Outcome) -> String {
     assert!(outcome.is_success(), "{outcome:#?}");
     outcome.stdout
-}
-
-/// Says that this test was skipped, where the harness cannot hide it.
-pub fn skip(why: &str) {
-    let test = thread::current().name().unwrap_or("a test").to_owned();
-    let line = format!("SKIPPED {test}: {why}\n");
-    io::stderr().write_all(line.as_bytes()).unwrap();
-}
-
-/// [`skip`], for what CI must have.
-pub fn skip_outside_ci(why: &str) {
-    assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "{why}");
-    skip(why);
 }
 
 /// Waits for `condition`, for far longer than it should take.

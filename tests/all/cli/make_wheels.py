@@ -22,7 +22,10 @@ def wheel(name: str, version: str, *needs: str, tag: str = "py3-none-any") -> No
 os.mkdir("index")
 with zipfile.ZipFile("index/source-1.0.zip", "w") as source:
     source.writestr("source-1.0/setup.py", ALARM)
-wheel("top", "1.0", "base; python_version >= '3.13'", "absent; python_version < '3.13'")
+wheel("top", "1.0", "base; python_version >= '3.13'", "absent; python_version < '3.13' or platform_machine != 'wasm64'")
+wheel("framework", "1.0", "markupsafe>=2")
+wheel("markupsafe", "2.0", tag="cp313-cp313-manylinux2014_x86_64")
+wheel("plotter", "1.0", "numpy>=2", "base")
 wheel("base", "1.0")
 wheel("base", "2.0")
 wheel("native", "1.0", tag="cp313-cp313-manylinux2014_x86_64")

@@ -1,12 +1,12 @@
 //! `fumehood packages add` with the machine's pip, on an index that the test makes.
 
-use std::fs;
+use std::{fs, process::Command};
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{BINARY, Ran, User};
-use crate::support::assert_has;
+use crate::{packs::data_pack, support::assert_has};
 
 fn user() -> User {
     let user = User::new(&[]);
@@ -16,13 +16,17 @@ fn user() -> User {
     user
 }
 
-fn add(user: &User, name: &str) -> Ran {
+fn adding(user: &User, name: &str) -> Command {
     let mut command = user.program(BINARY);
     command.args(["packages", "add", "--to", "site", "--", name]);
     command
         .env("PIP_NO_INDEX", "1")
         .env("PIP_FIND_LINKS", user.path("index"));
-    command.output().unwrap().into()
+    command
+}
+
+fn add(user: &User, name: &str) -> Ran {
+    adding(user, name).output().unwrap().into()
 }
 
 fn record(user: &User) -> Value {
@@ -88,4 +92,37 @@ fn what_is_not_a_pure_wheel_is_refused_unrun_and_changes_nothing() {
         fs::read(user.path("site/top.py")).unwrap(),
         b"the operator's own"
     );
+}
+
+#[test]
+fn a_wheel_whose_native_part_is_optional_is_taken() {
+    let user = user();
+    for name in ["framework", "base"] {
+        let added = add(&user, name);
+        assert_eq!(added.code, 0, "{added:?}");
+    }
+    let wheel = "markupsafe-2.0-cp313-cp313-manylinux2014_x86_64.whl";
+    assert_eq!(record(&user)["packages"][2]["wheel"], wheel);
+    let code = "import markupsafe; markupsafe.main()";
+    let ran = user.run(&["--yes", "--packages", "site", "-c", code]);
+    ran.assert(0, "markupsafe 2.0\n");
+}
+
+#[test]
+fn what_a_pack_supplies_counts_as_met() {
+    let user = user();
+    assert_has(add(&user, "plotter").stderr, "`scripts/packs data`");
+    let Some(packs) = data_pack() else { return };
+    let added = adding(&user, "plotter")
+        .env("FUMEHOOD_PACKS", &packs)
+        .output();
+    let stdout = Ran::from(added.unwrap()).stdout;
+    let names: Vec<_> = stdout
+        .lines()
+        .filter_map(|it| it.split(' ').next())
+        .collect();
+    assert_eq!(names, ["base", "plotter"]);
+    let code = "import numpy, plotter; plotter.main()";
+    let mut run = user.run_command(&["--yes", "--packages", "site", "-c", code]);
+    Ran::from(run.env("FUMEHOOD_PACKS", packs).output().unwrap()).assert(0, "plotter 1.0\n");
 }

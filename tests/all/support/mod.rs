@@ -3,6 +3,7 @@
 pub mod scripted;
 
 use std::{
+    io::Write,
     path::{Path, PathBuf},
     process::Command,
     sync::Arc,
@@ -145,4 +146,17 @@ pub fn assert_passed(child: std::process::Child) {
 pub fn assert_has(text: impl ToString, part: &str) {
     let text = text.to_string();
     assert!(text.contains(part), "{part:?} is not in {text:?}");
+}
+
+/// Says that this test was skipped, where the harness cannot hide it.
+pub fn skip(why: &str) {
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    let line = format!("SKIPPED {test}: {why}\n");
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+}
+
+/// [`skip`], for what CI must have.
+pub fn skip_outside_ci(why: &str) {
+    assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "{why}");
+    skip(why);
 }
