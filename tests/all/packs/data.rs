@@ -220,3 +220,18 @@ async fn g10_compiled_libraries_keep_to_the_limits() {
     let stopped = with_data(brief).unwrap().python(endless).await;
     assert_eq!(stopped.status, Status::Timeout);
 }
+
+#[tokio::test]
+async fn files_that_are_named_like_modules_do_not_break_an_import() {
+    let Some(mut sandbox) = with_data(SessionOptions::new()) else {
+        return;
+    };
+    let script = "
+        mkdir numpy html; echo 'mine = 1' | tee csv.py >yaml.py; zip -q archive.zip csv.py
+        use='import pandas, yaml, csv; print(pandas.Series([1, 2]).sum(), yaml.mine, csv.mine)'
+        for path in '' archive.zip /usr/lib/python3.13/pack-packages; do PYTHONPATH=$path python3 -c \"$use\"; done
+        echo 'mine = 2' >numpy/__init__.py
+        python3 -c 'import numpy; print(numpy.mine)'
+        ";
+    assert_prints(&sandbox.bash(script).await, "3 1 1\n3 1 1\n3 1 1\n2\n");
+}

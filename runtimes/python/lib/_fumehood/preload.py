@@ -5,6 +5,7 @@ standard module of the same name.
 """
 
 import _frozen_importlib
+import _frozen_importlib_external
 import builtins
 import posix
 import sys
@@ -29,6 +30,7 @@ _LIBRARY = "/usr/lib/python313.zip"  # The standard library's first entry in sys
 # Has a directory for each pack, whose module `_fumehood_NAME` has a function `preload` and a dictionary `REFRESH`.
 _PACKS = "/usr/share/fumehood/packs"
 
+_compiled = frozenset(name for name in sys.builtin_module_names if "." in name)
 _modules: dict[str, ModuleType] = {}
 # For each module still hidden: everything that importing it would import, itself included.
 _hidden: dict[str, tuple[str, ...]] = {}
@@ -161,12 +163,14 @@ def _reveal(wanted: str) -> ModuleType | None:
     """Put a hidden module and its imports in sys.modules. None sends the import down the usual road."""
     modules, names = sys.modules, _hidden[wanted]
     shadows = _shadowing_names()
-    for name in names:
-        if name in _hidden:
-            if name in modules or name in shadows:
-                return None
-        elif modules.get(name) is not _modules[name]:
-            return None
+    taken = [
+        name
+        for name in names
+        if (name in modules or name in shadows if name in _hidden else modules.get(name) is not _modules[name])
+    ]
+    # A pack's compiled modules cannot be loaded a second time, so those go on with the modules that they have.
+    if taken and (_compiled.isdisjoint(names) or wanted not in (names := _without_others(names, taken))):
+        return None
     refreshed = []
     for name in names:
         if _hidden.pop(name, None):
@@ -182,6 +186,19 @@ def _reveal(wanted: str) -> ModuleType | None:
     for name in refreshed:
         _REFRESH[name](_modules[name])
     return _modules[wanted]
+
+
+def _without_others(names: tuple[str, ...], doubtful: list[str]) -> tuple[str, ...]:
+    """Leaves out the packages of which the program has, or would find, another than ours."""
+
+    def is_other(name: str) -> bool:
+        if name in sys.modules or name not in _hidden:
+            return sys.modules.get(name) is not _modules[name]
+        found = "." not in name and _frozen_importlib_external.PathFinder.find_spec(name)
+        return bool(found and found.origin not in (None, vars(_modules[name]).get("__file__")))
+
+    others = tuple(f"{name}." for name in filter(is_other, doubtful))
+    return tuple(name for name in names if not f"{name}.".startswith(others))
 
 
 def _shadowing_names() -> set[str]:
