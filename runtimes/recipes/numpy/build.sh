@@ -4,6 +4,10 @@
 # needs: extension-tools openblas
 # shellcheck disable=SC2154 # The builder sets DEP_*.
 
+# Two longs are printed as ints, which garbles a common error where arguments do not each take eight bytes.
+sed -i 's/"size %d and the array at index %d has size %d"/"size %zd and the array at index %d has size %zd"/' \
+    numpy/numpy/_core/src/multiarray/multiarraymodule.c
+
 export PKG_CONFIG_LIBDIR=$DEP_openblas/lib/pkgconfig MESON="python3 $WORK/numpy/vendored-meson/meson/meson.py"
 meson-package numpy -Dblas=openblas -Dlapack=none -Dtest-simd=
 sed -i -E "s|${OUT%/*/*}[^\"', ]*|/usr/src|g" "$OUT/site/numpy/__config__.py"

@@ -4,6 +4,10 @@
 # needs: science-pack-tools openblas
 # shellcheck disable=SC2154 # The builder sets DEP_*.
 
+# For an integer this becomes an intrinsic, which LLVM calls with a 32-bit pointer.
+sed -i 's|std::frexp(numRedcostLargeDomainCols / 10,|std::frexp(double(numRedcostLargeDomainCols / 10),|' \
+    scipy/subprojects/highs/highs/mip/HighsRedcostFixing.cpp
+
 # Its code names ways of rounding that WebAssembly lacks, and fesetround refuses them.
 rounding='-DFE_DOWNWARD=0x400 -DFE_UPWARD=0x800 -DFE_TOWARDZERO=0xc00'
 # Our compiler reads no arguments from a file.
