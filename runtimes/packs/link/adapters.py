@@ -10,6 +10,8 @@ METHOD_BYTES, GETSET_BYTES = 32, 40
 # How Python calls a method with these of its flags: VARARGS, with KEYWORDS, NOARGS and O.
 METHOD_CALLS = {1: "ll", 3: "lll", 4: "ll", 8: "ll"}
 CLASS_STATIC_COEXIST = 0x70
+# A long double goes in two halves, and comes back through a pointer.
+FREXP = {"frexpf": Signature("fl", "f"), "frexp": Signature("dl", "d"), "frexpl": Signature("llll", "")}
 
 
 def _declaration(name: str, signature: Signature) -> str:
@@ -59,6 +61,13 @@ def for_python(module: Object, prefix: str) -> Iterator[str]:
             slot = f"{name}_table[{offset // 8}]"
             yield f"__attribute__((constructor)) static void {name}_mend(void)\n"
             yield f"{{ {name}_real = {slot}; {slot} = {name}; }}\n"
+
+
+def mend_frexp(module: Object) -> None:
+    """Where LLVM makes a call of frexp itself, it passes a pointer of 64 bits and declares one of 32."""
+    for symbol in module.symbols:
+        if symbol.kind == FUNCTION and symbol.flags & UNDEFINED and symbol.name in FREXP:
+            module.redeclare(symbol.name, FREXP[symbol.name])
 
 
 class Fortran:

@@ -40,6 +40,7 @@ def main() -> None:
         for symbol in module.symbols:
             if symbol.kind in (FUNCTION, DATA) and not symbol.flags & (LOCAL | UNDEFINED):
                 symbol.name = prefix + symbol.name
+        adapters.mend_frexp(module)
         code += [*adapters.for_python(module, prefix), *fortran.adapt(module)]
         code += starter(module, prefix, f"{prefix}PyInit_{parts[-1]}")
         listed.append(f'MODULE("{name}", {prefix}start)\n')

@@ -116,6 +116,16 @@ class Object:
     def signature(self, function: Symbol) -> Signature:
         return self._signatures[function.place[0]]
 
+    def redeclare(self, name: str, signature: Signature) -> None:
+        """Changes the type of an imported function."""
+        types, imports = self._section(TYPES), self._known[IMPORTS]
+        count, codes = types.number(), {letter: code for code, letter in LETTERS.items()}
+        added = b"\x60" + b"".join(_field(bytes(codes[letter] for letter in part)) for part in signature)
+        self._known[TYPES] = _number(count + 1) + types.read() + added
+        before, entry, after = imports.partition(_field(name.encode()) + _number(FUNCTION))
+        (rest := Reader(after)).number()
+        self._known[IMPORTS] = before + entry + _number(count) + rest.read()
+
     def take_constructors(self) -> list[Symbol]:
         """The functions that the program would call as it starts, in their order. It no longer will."""
         table = Reader(self._linking.pop(CONSTRUCTORS, b"\0"))
@@ -151,7 +161,10 @@ class Object:
             parts[COMDATS] = _renamed_comdats(Reader(parts[COMDATS]), comdat_prefix.encode())
         start = _field(b"linking") + self._custom[b"linking"][:1]
         linking = start + b"".join(_number(kind) + _field(data) for kind, data in parts.items())
-        sections = ((kind, linking if data.startswith(start) else data) for kind, data in self._sections)
+        sections = (
+            (kind, self._known[kind] if kind != CUSTOM else linking if data.startswith(start) else data)
+            for kind, data in self._sections
+        )
         return self._header + b"".join(_number(kind) + _field(data) for kind, data in sections)
 
 

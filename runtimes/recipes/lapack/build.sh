@@ -8,9 +8,9 @@
 compile() {
     local name=${1##*/}
     flang-new-19 --target=aarch64-linux-gnu -O1 -ffp-contract=off -w -S -emit-llvm "$1" -o "$name.ll"
-    # C's functions of complex numbers take them by address here.
+    # C's functions of complex numbers take them by address here, and lround does not return an int.
     sed -i -E '/^target (triple|datalayout)/d; s/"(target-cpu|target-features|frame-pointer)"="[^"]*"/nounwind/g
-        s/@(c(abs|sqrt|exp)f?)\(/@fortran_\1(/' "$name.ll"
+        s/@(c(abs|sqrt|exp)f?)\(/@fortran_\1(/; s/@llvm\.lround\.i32\.f/@fortran_lround/' "$name.ll"
     extension-cc -c -O2 -w "$name.ll"
 }
 export -f compile

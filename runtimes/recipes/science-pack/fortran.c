@@ -1,10 +1,11 @@
-/* What LAPACK needs of Flang's run-time library. Flang passes a complex number as two arguments. */
+/* What LAPACK needs of other libraries, chiefly Flang's. Flang passes a complex number as two arguments. */
 #include <complex.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define FOR_PRECISION(real, f, letter, bytes) \
+#define FOR_PRECISION(real, f, letter, bytes, bits) \
+	int fortran_lround##bits(real x) { return lround##f(x); } \
 	real fortran_cabs##f(real x, real y) { return hypot##f(x, y); } \
 	real complex fortran_csqrt##f(real x, real y) { return csqrt##f(__builtin_complex(x, y)); } \
 	real complex fortran_cexp##f(real x, real y) { return cexp##f(__builtin_complex(x, y)); } \
@@ -22,8 +23,8 @@
 		return isfinite(x) ? exponent : __INT_MAX__; \
 	}
 
-FOR_PRECISION(float, f, c, 4)
-FOR_PRECISION(double, , z, 8)
+FOR_PRECISION(float, f, c, 4, 32)
+FOR_PRECISION(double, , z, 8, 64)
 
 /* The shorter string counts as padded with spaces. */
 int _FortranACharacterCompareScalar1(const unsigned char *a, const unsigned char *b, size_t a_length, size_t b_length)
@@ -53,4 +54,12 @@ void _FortranAAssign(struct array *to, const struct array *from, const char *fil
 	for (long i = 0; i < to->count; i++) memcpy(copy + i * size, from->start + i * from->stride, size);
 	for (long i = 0; i < to->count; i++) memcpy(to->start + i * to->stride, copy + i * size, size);
 	free(copy);
+}
+
+/* OpenBLAS reports bad arguments, but lacks this way to ask for that. */
+int xerbla_(const char *routine, int *argument, int length);
+
+void xerbla_array_(const char *routine, int *length, int *argument)
+{
+	xerbla_(routine, argument, *length);
 }

@@ -8,4 +8,5 @@ mkdir tmp/site
 for wheel in *; do
     [ "$wheel" = tmp ] || cp -R "$wheel"/* tmp/site
 done
+rm -r tmp/site/joblib/test
 install-packages tmp/site
