@@ -14,7 +14,14 @@ from .recipes import Recipe
 CORES = os.cpu_count() or 1
 SECONDS_BETWEEN_REPORTS = 30
 BASIC_TOOLS = ["bash", "make", "cc", "tar", "xz", "bzip2"]
-PACKAGE_OF = {"flang-new-19": "flang-19", "cc": "build-essential", "xz": "xz-utils", "tclsh": "tcl", "ninja": "ninja-build", "pip": "python3-pip"}
+PACKAGE_OF = {
+    "cc": "build-essential",
+    "flang-new-19": "flang-19",
+    "ninja": "ninja-build",
+    "pip": "python3-pip",
+    "tclsh": "tcl",
+    "xz": "xz-utils",
+}
 
 
 def build(targets: list[Recipe]) -> None:

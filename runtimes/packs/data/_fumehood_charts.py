@@ -8,12 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-import _fumehood_native
-from _fumehood import display, notebook
 from matplotlib._pylab_helpers import Gcf
 from matplotlib.backend_bases import FigureManagerBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+
+import _fumehood_native
+from _fumehood import display, notebook
 
 # The picture that was last sent of each figure.
 _sent: WeakKeyDictionary[Figure, bytes] = WeakKeyDictionary()

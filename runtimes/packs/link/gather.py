@@ -34,7 +34,7 @@ def main() -> None:
     for path, library in libraries.items():
         code += fortran.adapt(library)
         path.write_bytes(library.content(""))
-    for site, file in ((site, file) for site in args.sites for file in sorted(site.rglob("*.so"))):
+    for site, file in ((top, it) for top in args.sites for it in sorted(top.rglob("*.so"))):
         parts = [*file.relative_to(site).parts[:-1], file.name.partition(".")[0]]
         name, prefix, module = ".".join(parts), "_".join([*parts, ""]), Object(file.read_bytes())
         for symbol in module.symbols:

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Our own modules in Python's library.
 # needs: python-native
-# files: python/lib
+# files: python/lib python/site
 # guest: python 31
 
 library=$OUT/root/usr/lib/python3.13
 mkdir -p "${library%/*}"
 cp -R "$RUNTIMES/python/lib" "$library"
+cp -R "$RUNTIMES/python/site" "$library/site-packages"
 find "$library" \( -name __pycache__ -o -name '*.pyi' \) -prune -exec rm -r {} +
 native-python -m compileall -q --invalidation-mode unchecked-hash -s "$OUT/root" -p / "$library"
 

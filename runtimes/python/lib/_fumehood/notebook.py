@@ -2,6 +2,7 @@
 
 import builtins
 import linecache
+import posix
 import sys
 from _frozen_importlib import ModuleSpec
 from _frozen_importlib_external import PathFinder
@@ -10,9 +11,10 @@ from types import TracebackType
 
 import _fumehood_native
 
-from . import cell, display, notebook_rules, open_files
+from . import cell, display, notebook_rules, open_files, user_site
 
 _WORKSPACE = "/workspace"
+_CELL_SETTINGS = "/dev/.cell-settings"
 _INTERRUPTED = 130
 _LIBRARY = __file__.rpartition("_fumehood")[0]
 _OWN_CODE = f"{_LIBRARY}_fumehood/"
@@ -54,7 +56,7 @@ def start() -> Callable[[str], int]:
 def _run_block(path: str) -> int:
     try:
         try:
-            _run(path)
+            _run_with_input(path)
         finally:
             notebook_rules.flush_or_reopen_streams()
     except SystemExit as request:
@@ -75,9 +77,20 @@ def _run_block(path: str) -> int:
 
 def _notice_new_modules() -> None:
     """Blocks can follow each other faster than a directory's modification time moves."""
+    user_site.add()
     for entry, finder in sys.path_importer_cache.items():
         if not entry.startswith("/usr/") and hasattr(finder, "_path_mtime"):
             finder._path_mtime = -1  # type: ignore[union-attr]
+
+
+def _run_with_input(path: str) -> None:
+    if not posix.access(_CELL_SETTINGS, posix.F_OK):
+        _run(path)
+        return
+    from . import cell_input
+
+    with cell_input.apply(_CELL_SETTINGS):
+        _run(path)
 
 
 def _run(path: str) -> None:

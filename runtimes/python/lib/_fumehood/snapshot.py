@@ -10,7 +10,7 @@ from types import CodeType, ModuleType
 
 import _fumehood_native
 
-from . import helpers, preload
+from . import helpers, preload, user_site
 
 environ = posix.environ
 
@@ -58,6 +58,7 @@ def resume(command_line: list[str], argv: list[str], arguments: list[str], unbuf
         time.tzset()
     if b"FUMEHOOD_HELPERS" in environ:
         preload.forget(helpers.install())
+    user_site.add()
     if search_path := environ.get(b"PYTHONPATH"):
         import os
 

@@ -7,11 +7,10 @@ from typing import Any
 
 from _fumehood_native import call_host
 
-# Where the host's side is: src/backend/wasm/kernel/tools.rs.
+# Where the host's side is: src/backend/wasm/channel.rs.
 _START, _WAIT, _TAKE = 1020, 1021, 1022
 
 _REFUSALS = {
-    errno.EAGAIN: "too many calls are in progress at once",
     errno.EINVAL: "the block that made the call has ended",
     errno.ENOSYS: "the host is not taking calls",
 }

@@ -1,18 +1,22 @@
 """`pip install` succeeds for what is already here, and otherwise says what to do instead."""
 
 import argparse
+import ensurepip
+import os
 import sys
 from importlib import metadata
 
+from . import real
 from .requirements import Unmet, check, read_file
 
 _ADVICE = (
-    "Nothing can be installed in this sandbox: use Python's standard library and what `pip list` shows, or ask for "
-    "the Docker or Azure backend. The operator can add a pure-Python package with `fumehood packages add`."
+    "Nothing can be installed in this sandbox from an index, only from local files: use Python's standard library and "
+    "what `pip list` shows, or ask for the Docker or Azure backend. The operator can add a pure-Python package with "
+    "`fumehood packages add`."
 )
 # The value of each is not a requirement.
 _IGNORED_OPTIONS = """
-    -i --index-url --extra-index-url -f --find-links --trusted-host --timeout --retries --cache-dir --only-binary
+    -i --index-url --extra-index-url --trusted-host --timeout --retries --cache-dir --only-binary
     --no-binary --progress-bar --root-user-action --upgrade-strategy -c --constraint
 """.split()  # noqa: SIM905
 
@@ -23,15 +27,14 @@ def install(arguments: list[str]) -> int:
     parser.add_argument("-r", "--requirement", action="append", default=[])
     parser.add_argument("-q", "--quiet", action="count")
     parser.add_argument("-U", "--upgrade", action="store_true")
-    parser.add_argument("-t", "--target", "--prefix", "--root", "-e", "--editable", dest="elsewhere")
     parser.add_argument(*_IGNORED_OPTIONS)
-    options, _ = parser.parse_known_intermixed_args(arguments)
-    if options.elsewhere:
-        return fail(f"cannot install to or from {options.elsewhere}", _ADVICE)
+    options, others = parser.parse_known_intermixed_args(arguments)
     try:
         wanted = options.requirements + [line for path in options.requirement for line in read_file(path)]
     except (OSError, ValueError) as error:
         return fail(f"Could not open requirements file: {error}")
+    if any(map(real.is_local, wanted + others)) or "PIP_FIND_LINKS" in os.environ:
+        return real.run(["install", *arguments])
     if not wanted and not options.requirement:
         return fail("You must give at least one requirement to install")
     problems = []
@@ -81,10 +84,11 @@ def main(arguments: list[str]) -> int:
         case ["show", *names]:
             return show(names)
         case [] if {"-V", "--version"} & set(arguments):
-            print(f"pip stand-in of the fumehood sandbox (python {sys.version_info.major}.{sys.version_info.minor})")
+            python = f"{sys.version_info.major}.{sys.version_info.minor}"
+            print(f"pip {ensurepip.version()} from {ensurepip.LOCATION}/pip (python {python})")
             return 0
         case _:
-            return fail("this pip has only the commands install, list, freeze and show", _ADVICE)
+            return real.run(arguments)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,8 @@
+import sys
+
+from . import bootstrap, version
+
+if "--version" in sys.argv:
+    print("pip", version())
+else:
+    bootstrap()
