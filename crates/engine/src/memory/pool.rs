@@ -4,7 +4,7 @@ use std::{collections::VecDeque, io, sync::Arc};
 
 use parking_lot::Mutex;
 
-use super::{FirstMemory, Region, system};
+use super::{FirstMemory, Region, pages::Pages, system};
 use crate::Layout;
 
 const MAX_REGIONS: usize = 16;
@@ -14,7 +14,25 @@ pub const MAX_RESIDENT_BYTES: usize = 4 << 20;
 const MAX_UNCHANGED_PAGES: usize = 96;
 
 /// The latest last.
-static POOL: Mutex<VecDeque<(Arc<FirstMemory>, Region)>> = Mutex::new(VecDeque::new());
+static POOL: Mutex<VecDeque<(Arc<FirstMemory>, Region, Census)>> = Mutex::new(VecDeque::new());
+
+/// The pages that a region had of its own when they were last looked for. It gets another only by a page fault, so they
+/// need not be looked for again until this process has had one.
+#[derive(Default)]
+pub struct Census {
+    pages: Pages,
+    faults: Option<(u32, usize)>,
+}
+
+impl Census {
+    fn renew(self, region: &Region) -> Option<Self> {
+        let faults = system::all_page_faults();
+        if faults.is_some() && faults == self.faults {
+            return Some(self);
+        }
+        system::written(region, region.size()).map(|pages| Self { pages, faults })
+    }
+}
 
 /// An empty region in which a memory of `size` bytes can grow at least a little.
 pub fn reserve(size: usize) -> io::Result<Region> {
@@ -26,44 +44,50 @@ pub fn reserve(size: usize) -> io::Result<Region> {
 }
 
 /// A region that shows `first`, and can grow to `size`.
-pub fn take(first: &Arc<FirstMemory>, size: usize) -> io::Result<Region> {
+pub fn take(first: &Arc<FirstMemory>, size: usize) -> io::Result<(Region, Census)> {
     let mut pool = POOL.lock();
-    let index = pool.iter().rposition(|(its, _)| Arc::ptr_eq(its, first));
-    if let Some((_, region)) = index.and_then(|index| pool.remove(index)) {
-        return Ok(region);
+    let index = pool.iter().rposition(|(its, ..)| Arc::ptr_eq(its, first));
+    if let Some((_, region, census)) = index.and_then(|index| pool.remove(index)) {
+        return Ok((region, census));
     }
     drop(pool);
     let mut region = reserve(size)?;
     first.map_into(&mut region)?;
-    Ok(region)
+    Ok((region, Census::default()))
 }
 
 /// Takes back a region from [`take`] in which nothing else has been mapped.
-pub fn give_back(first: &Arc<FirstMemory>, mut region: Region) {
-    if Layout::of_process() == Layout::Spacious && reset(first, &mut region).is_ok() {
+pub fn give_back(first: &Arc<FirstMemory>, mut region: Region, census: Census) {
+    if Layout::of_process() == Layout::Spacious
+        && let Ok(census) = reset(first, &mut region, census)
+    {
         let mut pool = POOL.lock();
-        pool.push_back((first.clone(), region));
+        pool.push_back((first.clone(), region, census));
         let _unmapped_after_the_lock = (pool.len() > MAX_REGIONS).then(|| pool.pop_front());
         drop(pool);
     }
 }
 
-fn reset(first: &FirstMemory, region: &mut Region) -> io::Result<()> {
+fn reset(first: &FirstMemory, region: &mut Region, census: Census) -> io::Result<Census> {
     region.discard(first.size..region.size())?;
     region.resize(first.size)?;
-    let written = system::written(region, first.size);
-    let Some(written) = written.filter(|it| it.bytes() <= MAX_RESIDENT_BYTES) else {
-        return region.discard(0..first.size);
+    let discard_all =
+        |region: &mut Region| region.discard(0..first.size).map(|()| Census::default());
+    let Some(census) = census
+        .renew(region)
+        .filter(|it| it.pages.bytes() <= MAX_RESIDENT_BYTES)
+    else {
+        return discard_all(region);
     };
     let mut unchanged = 0;
-    for page in written.each() {
+    for page in census.pages.each() {
         if !first.has_same(region.bytes(), page.clone()) {
             first.restore(region.bytes_mut(), page);
         } else if unchanged < MAX_UNCHANGED_PAGES {
             unchanged += 1;
         } else {
-            return region.discard(0..first.size);
+            return discard_all(region);
         }
     }
-    Ok(())
+    Ok(census)
 }

@@ -59,14 +59,16 @@ pub struct Space {
 /// A region that goes back to the pool, unless something has been mapped over its program's first memory.
 pub(super) struct Pooled {
     region: Option<Region>,
+    census: pool::Census,
     pub first: Arc<FirstMemory>,
     pub is_plain: bool,
 }
 
 impl Pooled {
     pub fn plain(first: &Arc<FirstMemory>, size: usize) -> io::Result<Self> {
-        let mut pooled = Self::other(first, pool::take(first, size)?);
-        pooled.is_plain = true;
+        let (region, census) = pool::take(first, size)?;
+        let mut pooled = Self::other(first, region);
+        (pooled.is_plain, pooled.census) = (true, census);
         pooled.resize(size)?;
         Ok(pooled)
     }
@@ -74,6 +76,7 @@ impl Pooled {
     pub fn other(first: &Arc<FirstMemory>, region: Region) -> Self {
         Self {
             region: Some(region),
+            census: pool::Census::default(),
             first: first.clone(),
             is_plain: false,
         }
@@ -97,7 +100,7 @@ impl std::ops::DerefMut for Pooled {
 impl Drop for Pooled {
     fn drop(&mut self) {
         if let Some(region) = self.region.take().filter(|_| self.is_plain) {
-            pool::give_back(&self.first, region);
+            pool::give_back(&self.first, region, std::mem::take(&mut self.census));
         }
     }
 }

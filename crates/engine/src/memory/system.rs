@@ -131,12 +131,21 @@ mod linux {
     }
 
     /// How many page faults this thread has had.
-    #[expect(unsafe_code)]
     pub fn page_faults() -> usize {
+        faults_of(libc::RUSAGE_THREAD)
+    }
+
+    /// This process, and how many page faults all its threads have had, if the system counts them.
+    pub fn all_page_faults() -> Option<(u32, usize)> {
+        Some((std::process::id(), faults_of(libc::RUSAGE_SELF))).filter(|&(_, count)| count > 0)
+    }
+
+    #[expect(unsafe_code)]
+    fn faults_of(who: libc::c_int) -> usize {
         // SAFETY: all zeros are a valid `rusage`, and the call only fills it.
         let usage = unsafe {
             let mut usage: libc::rusage = std::mem::zeroed();
-            libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage);
+            libc::getrusage(who, &raw mut usage);
             usage
         };
         (usage.ru_minflt + usage.ru_majflt) as usize
@@ -179,6 +188,10 @@ mod other {
 
     pub fn page_faults() -> usize {
         0
+    }
+
+    pub fn all_page_faults() -> Option<(u32, usize)> {
+        None
     }
 
     pub fn anonymous_file() -> io::Result<File> {

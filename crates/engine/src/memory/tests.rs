@@ -62,6 +62,18 @@ fn a_pooled_memory_keeps_nothing_of_its_last_process() {
 }
 
 #[test]
+fn a_page_that_is_first_written_after_many_alike_runs_is_restored_too() {
+    let (first, budget) = (first_memory(), Arc::new(MemoryBudget::new(u64::MAX)));
+    let mut new = vec![0; MIB];
+    new[WASM_PAGE..2 * WASM_PAGE].fill(7);
+    for run in 0..1000 {
+        let mut space = Space::new(&first, budget.clone()).unwrap();
+        assert!(space.bytes() == new, "run {run}");
+        space.region.bytes_mut()[run / 20 * 4096] = 9;
+    }
+}
+
+#[test]
 fn a_fork_keeps_the_writes_of_each_side_apart() {
     for size in [2 * MIB, 16 * MIB] {
         let (mut parent, _) = filled(size, 64 * MIB);
@@ -132,7 +144,7 @@ fn both_ways_to_find_written_pages_find_them_all() {
     use super::system::{read_entries, scan};
 
     let (size, page) = (16 * MIB, rustix::param::page_size());
-    let mut region = super::pool::take(&first_memory(), size).unwrap();
+    let (mut region, _) = super::pool::take(&first_memory(), size).unwrap();
     region.resize(size).unwrap();
     // A page of the file that was only read is not the region's own.
     assert_eq!(std::hint::black_box(region.bytes()[WASM_PAGE + page]), 7);
