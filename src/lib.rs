@@ -37,15 +37,15 @@ pub use approval::{
 };
 /// For implementing [`Approver`] and [`backend::Backend`].
 pub use async_trait::async_trait;
-pub use block::{Block, Reply};
+pub use block::{Block, Input, Reply, Stdin};
 pub use config::Config;
 pub use dispatch::{
-    Alert, AlertKind, AlertSink, Budget, Dispatcher, DispatcherBuilder, OnViolation, Outcome,
-    Report, RunOptions, Session, SessionOptions, Status,
+    Alert, AlertKind, AlertSink, Budget, Commit, CommitStatus, Dispatcher, DispatcherBuilder,
+    Mount, OnViolation, Outcome, Report, RunOptions, Session, SessionOptions, Status,
 };
 pub use extension::{Tool, ToolCall};
 pub use fumehood_types::{Artifact, Error, Language, Limits, Stream};
 use fumehood_types::{artifact, digest, units};
 use fumehood_workspace as workspace;
 pub use tokio_util::sync::CancellationToken;
-pub use workspace::{FileEntry, Workspace};
+pub use workspace::{Change, ChangeKind, FileEntry, Workspace};

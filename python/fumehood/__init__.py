@@ -21,7 +21,7 @@ from ._errors import (
 )
 from ._native import VERSION as __version__
 from ._native import CancellationToken
-from ._results import Alert, Artifact, Block, FileEntry, Outcome, Report, Status
+from ._results import Alert, Artifact, Block, Change, Commit, FileEntry, Outcome, Report, Status
 from ._session import Session
 from ._settings import Budget, Limits, Settings
 from ._tools import Tool
@@ -36,7 +36,9 @@ __all__ = [
     "Budget",
     "CancellationToken",
     "CancelledError",
+    "Change",
     "ClosedError",
+    "Commit",
     "ConfigError",
     "Decision",
     "Dispatcher",

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from . import _native
 from ._calls import Callbacks, Question, wait
+from ._results import Change
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +18,7 @@ class Request:
     language: str
     filename: str | None
     hash: str
-    """SHA-256 over the language, file name, backend and code, as in the audit log."""
+    """SHA-256 over the language, file name, backend, code and any input, as in the audit log."""
     session: str
     number: int
     backend: str
@@ -37,6 +38,16 @@ class Request:
     """The block's place among those of its reply or list, from 1."""
     total: int = 1
     """How many blocks that reply or list has."""
+    stdin: bytes | None = field(default=None, repr=False)
+    """The block's standard input, if the call gives it any."""
+    args: list[str] = field(default_factory=list, hash=False)
+    env: dict[str, str] = field(default_factory=dict, hash=False)
+    """The variables that the call adds."""
+    cwd: str | None = None
+    limits: dict[str, Any] | None = field(default=None, hash=False)
+    """The block's limits in seconds and bytes, if they are not the session's."""
+    changes: list[Change] | None = field(default=None, hash=False)
+    """Set if the question is about committing these changes to the work directory. `code` then holds their diff."""
     _review: _native.Review = field(repr=False, compare=False)
 
     def prompt(self) -> str:
@@ -96,5 +107,7 @@ def question_for(approver: Approver, review: _native.Review, patience: float) ->
         except (ValueError, RecursionError):
             review.fail("the arguments are too deep or too long to show")
             return None
-    request = Request(**fields, _review=review)
+    if fields["changes"] is not None:
+        fields["changes"] = [Change(**change) for change in fields["changes"]]
+    request = Request(**fields, stdin=review.stdin(), _review=review)
     return Question(approver, request, settle, review.fail, patience)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +20,14 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _TOKEN_PATIENCE = 60.0
+
+
+def _as_tools(tools: Sequence[Tool | Callable[..., object]] | None) -> list[Tool]:
+    return [it if isinstance(it, Tool) else Tool(it) for it in tools or ()]
+
+
+def _as_sources(helpers: Mapping[str, StrPath] | None) -> dict[str, object]:
+    return {name: {"source": it} if isinstance(it, str) else absolute(it) for name, it in (helpers or {}).items()}
 
 
 class Dispatcher:
@@ -36,10 +46,9 @@ class Dispatcher:
         file = settings.pop("config", None)
         if (audit_log := settings.pop("audit_log", None)) is not None:
             settings["audit"] = {**settings.get("audit", {}), "path": audit_log}
-        tools = [it if isinstance(it, Tool) else Tool(it) for it in settings.pop("tools", None) or ()]
+        tools = _as_tools(settings.pop("tools", None))
         self._tools = {tool.name: tool for tool in tools}
-        helpers = settings.pop("helpers", None) or {}
-        sources = {name: {"source": it} if isinstance(it, str) else absolute(it) for name, it in helpers.items()}
+        sources = _as_sources(settings.pop("helpers", None))
         others: list[str] = []
         if isinstance(names := settings.get("backend"), list | tuple):
             if not names:
@@ -65,6 +74,13 @@ class Dispatcher:
         source: str | None = None,
         stateful: bool | None = None,
         keep_shell: bool | None = None,
+        review: bool | None = None,
+        mounts: Sequence[str] | None = None,
+        hide: Sequence[str] | None = None,
+        read_only: Sequence[str] | None = None,
+        env: Mapping[str, str] | None = None,
+        helpers: Mapping[str, StrPath] | None = None,
+        tools: Sequence[Tool | Callable[..., object]] | None = None,
     ) -> Session:
         """A session for one conversation. It costs nothing until it is used.
 
@@ -72,16 +88,26 @@ class Dispatcher:
         one. `limits` override the dispatcher's one by one. `source` names who sends the code. `stateful`
         overrides the dispatcher's setting: with it, Python's variables last from block to block.
         `keep_shell` does the same for the shell's directory, variables, functions and background jobs.
+        With `review`, the work directory's files change only by `Session.commit`. The other arguments are as in
+        `Settings`, and add to the dispatcher's for this session alone.
         """
-        session = self._native.session(
-            backend,
-            None if work_dir is None else absolute(work_dir),
-            encode({"limits": {**self.limits, **limits}}) if limits else None,
-            source,
-            stateful,
-            keep_shell,
-        )
-        return Session(session, Callbacks(session.id, self._to_question, self._on_alert))
+        settings = {
+            "backend": backend,
+            "work_dir": work_dir,
+            "limits": {**self.limits, **limits} if limits else None,
+            "stateful": stateful,
+            "keep_shell": keep_shell,
+            "review": review,
+            "mounts": mounts,
+            "hide": hide,
+            "read_only": read_only,
+            "env": env,
+            "helpers": _as_sources(helpers) or None,
+        }
+        given, own_tools = [name for name, value in settings.items() if value is not None], _as_tools(tools)
+        session = self._native.session(encode(settings) if given else "", given, source, own_tools)
+        to_question = partial(self._to_question, self._tools | {tool.name: tool for tool in own_tools})
+        return Session(session, Callbacks(session.id, to_question, self._on_alert))
 
     @property
     def backends(self) -> list[str]:
@@ -98,9 +124,11 @@ class Dispatcher:
         """The real path of the audit log."""
         return self._native.audit_log
 
-    def _to_question(self, need: _native.Review | _native.TokenRequest | _native.ToolRequest) -> Question | None:
+    def _to_question(
+        self, tools: dict[str, Tool], need: _native.Review | _native.TokenRequest | _native.ToolRequest
+    ) -> Question | None:
         if isinstance(need, _native.ToolRequest):
-            return self._tools[need.name]._question(need)
+            return tools[need.name]._question(need)
         if isinstance(need, _native.Review):
             return question_for(self._approver, need, self._native.approval_timeout)
 

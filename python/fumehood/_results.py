@@ -84,8 +84,10 @@ class Outcome(_Result):
     files: list[str]
     """Paths in the work directory that the block created or changed: at most 1,000."""
     violations: list[str]
+    deleted: list[str] = field(default_factory=list)
+    """Paths of the files and links there that it deleted: at most 1,000."""
     files_truncated: bool = False
-    """Whether the block changed more files than `files` names."""
+    """Whether the block changed more files than `files` and `deleted` name."""
     artifacts: list[Artifact] = field(default_factory=list)
     """The images, pages and other rich results that the block displayed, in a stateful session."""
     state_lost: bool = False
@@ -103,6 +105,37 @@ class Report(_Result):
     blocks: list[Outcome]
     notes: list[str]
     """Sentences on fences that were left out and blocks that were skipped."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """One path that differs between what blocks see and the real work directory."""
+
+    path: str
+    kind: Literal["added", "modified", "deleted"]
+    diff: str
+    """A unified diff in git's form. It is a block's own text, with any hidden characters still in it."""
+    opaque: bool
+    """Whether `diff` only names the content, by its size and hash, because that is binary or too large."""
+    conflict: bool
+    """Whether the host has changed this path meanwhile, so that nothing can be committed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Commit:
+    """What came of a commit. Unless it is `ok`, the work directory is as it was and the session keeps its changes."""
+
+    status: Literal["committed", "unchanged", "denied", "conflict"]
+    message: str
+    changes: list[Change]
+
+    @property
+    def ok(self) -> bool:
+        """Whether the work directory now is what blocks see."""
+        return self.status in ("committed", "unchanged")
+
+    def __bool__(self) -> bool:
+        return self.ok
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,3 +164,12 @@ def _parse_artifact(media_type: str, encoding: str, data: str) -> Artifact:
 
 def parse_listing(answer: bytes) -> list[FileEntry]:
     return [FileEntry(**entry) for entry in json.loads(answer)]
+
+
+def parse_changes(answer: bytes) -> list[Change]:
+    return [Change(**change) for change in json.loads(answer)]
+
+
+def parse_commit(answer: bytes) -> Commit:
+    fields = json.loads(answer)
+    return Commit(**{**fields, "changes": [Change(**change) for change in fields["changes"]]})

@@ -9,7 +9,7 @@ import json
 import os
 import sys
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
@@ -17,8 +17,19 @@ from typing import TYPE_CHECKING, TypedDict
 from . import _native
 from ._calls import Callbacks, OutputCallback, require_plain, wait
 from ._errors import Error, ForkError
-from ._results import Block, FileEntry, Outcome, Report, parse_listing, parse_report
-from ._settings import Limits, parse_limits
+from ._results import (
+    Block,
+    Change,
+    Commit,
+    FileEntry,
+    Outcome,
+    Report,
+    parse_changes,
+    parse_commit,
+    parse_listing,
+    parse_report,
+)
+from ._settings import Limits, encode, parse_limits
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -34,6 +45,16 @@ class RunOptions(TypedDict, total=False):
     on_output: OutputCallback | None
     """Takes the stream's name and cleaned text, as it is written."""
     cancel: _native.CancellationToken | None
+    stdin: bytes | str | None
+    """Each block's standard input. Text is given as UTF-8."""
+    args: Sequence[str | os.PathLike[str]] | None
+    """Each block's arguments: `sys.argv[1:]`, or `"$@"`."""
+    env: Mapping[str, str] | None
+    """Further variables. Unlike a session's, their values are shown to the approver and recorded."""
+    cwd: str | os.PathLike[str] | None
+    """The directory of the sandbox to start in: absolute, or from the work directory."""
+    limits: Limits | None
+    """They override the session's one by one."""
 
 
 class Session:
@@ -91,6 +112,27 @@ class Session:
 
     async def alist_files(self) -> list[FileEntry]:
         return parse_listing(await self._await(self._native.list_files))
+
+    def changes(self) -> list[Change]:
+        """In review mode, what has changed in the work directory and awaits a commit."""
+        return parse_changes(self._wait(self._native.changes))
+
+    async def achanges(self) -> list[Change]:
+        return parse_changes(await self._await(self._native.changes))
+
+    def commit(self) -> Commit:
+        """Puts the changes to the approver and, if they are approved, makes exactly those to the real files."""
+        return parse_commit(self._wait(self._native.commit))
+
+    async def acommit(self) -> Commit:
+        return parse_commit(await self._await(self._native.commit))
+
+    def discard(self) -> None:
+        """Drops the changes. Variables, and files outside the work directory, stay."""
+        self._wait(self._native.discard)
+
+    async def adiscard(self) -> None:
+        await self._await(self._native.discard)
 
     def describe(self) -> str:
         """The sandbox's description, for a model's prompt."""
@@ -174,6 +216,11 @@ class Session:
         return self._native.keep_shell
 
     @property
+    def review(self) -> bool:
+        """Whether writes to the work directory await `commit`."""
+        return self._native.review
+
+    @property
     def limits(self) -> Limits:
         """The limits of each block, in seconds and bytes."""
         return parse_limits(self._native.limits)
@@ -202,22 +249,31 @@ class Session:
         return Session(copy, dataclasses.replace(self._callbacks, session=copy.id))
 
     def _upload(self, name: str | os.PathLike[str], contents: bytes | str) -> _Start:
-        if not isinstance(contents, bytes):
-            contents = contents.encode() if isinstance(contents, str) else bytes(memoryview(contents))
-        return partial(self._native.upload, os.fspath(name), contents)
+        return partial(self._native.upload, os.fspath(name), _as_bytes(contents))
 
     def _plan(
         self,
-        run: Callable[[str | None, bool, _native.CancellationToken | None], _native.Call],
+        run: Callable[[dict[str, object], _native.CancellationToken | None], _native.Call],
         **options: Unpack[RunOptions],
     ) -> tuple[_Start, Callbacks]:
-        source, cancel = options.pop("source", None), options.pop("cancel", None)
-        on_output = options.pop("on_output", None)
-        if options:
-            raise TypeError(f"unexpected keyword argument {next(iter(options))!r}; limits are set for the session")
+        if unknown := options.keys() - RunOptions.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}; a block's limits go in `limits`")
+        on_output, stdin, args = options.get("on_output"), options.get("stdin"), options.get("args") or ()
+        cwd, limits = options.get("cwd"), options.get("limits")
         require_plain("on_output", on_output)
+        if isinstance(args, str | bytes):
+            raise TypeError("args must be a list of arguments, not one text")
+        given = {
+            "source": options.get("source"),
+            "streams": on_output is not None,
+            "stdin": None if stdin is None else _as_bytes(stdin),
+            "args": [os.fspath(argument) for argument in args],
+            "env": dict(options.get("env") or {}),
+            "cwd": None if cwd is None else os.fspath(cwd),
+            "limits": encode({"limits": {**self.limits, **limits}}) if limits else None,
+        }
         callbacks = self._callbacks if on_output is None else dataclasses.replace(self._callbacks, on_output=on_output)
-        return partial(run, source, on_output is not None, cancel), callbacks
+        return partial(run, given, options.get("cancel")), callbacks
 
     def _wait(self, start: _Start) -> bytes:
         return wait(start, self._callbacks)
@@ -244,3 +300,9 @@ def _close_open_sessions() -> None:
 def _file_name(name: str | os.PathLike[str]) -> str:
     """Spells the bytes that are not UTF-8 as a listing does, where `os.listdir` gives them as surrogates."""
     return os.fspath(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _as_bytes(contents: bytes | str) -> bytes:
+    if isinstance(contents, bytes):
+        return contents
+    return contents.encode() if isinstance(contents, str) else bytes(memoryview(contents))

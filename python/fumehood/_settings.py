@@ -65,6 +65,16 @@ class Settings(TypedDict, total=False):
     """Whether Python blocks are the cells of one notebook."""
     keep_shell: bool
     """Whether shell blocks run in one shell, whose directory, variables, functions and jobs last."""
+    review: bool
+    """Whether writes to the work directory go to an overlay, until `Session.commit`."""
+    mounts: Sequence[str]
+    """Further directories of the host's, each as "HOST:GUEST", or "HOST:GUEST:rw" if blocks may change it."""
+    hide: Sequence[str]
+    """Lines in gitignore's syntax, for the paths of the work directory that blocks cannot see."""
+    read_only: Sequence[str]
+    """Likewise for those that they cannot change."""
+    commands: Mapping[str, StrPath]
+    """The files of WASI preview 1 commands for blocks on wasm to run, by name."""
     limits: Limits
     budget: Budget
     env: Mapping[str, str]
@@ -96,7 +106,7 @@ class Settings(TypedDict, total=False):
     """Takes alerts in place of the `fumehood` logger."""
 
 
-_PATHS = {"work_dir", "packages", "audit.path", "wasm.cache_dir", "wasm.pack_dirs", "local.virtual_env"}
+_PATHS = {"work_dir", "mounts", "packages", "audit.path", "wasm.cache_dir", "wasm.pack_dirs", "local.virtual_env"}
 
 
 def absolute(path: StrPath) -> str:
@@ -113,8 +123,9 @@ def plain(value: object, name: str = "") -> Any:
         return [plain(item, name) for item in value]
     if isinstance(value, timedelta):
         return value.total_seconds()
-    if isinstance(value, os.PathLike) or (isinstance(value, str) and name in _PATHS):
-        return absolute(value) if name in _PATHS else os.fspath(value)
+    is_path = name in _PATHS or name.startswith("commands.")
+    if isinstance(value, os.PathLike) or (isinstance(value, str) and is_path):
+        return absolute(value) if is_path else os.fspath(value)
     if isinstance(value, str | int) or (isinstance(value, float) and abs(value) < float("inf")):
         return value
     what = value if isinstance(value, float) else f"a {type(value).__name__}"

@@ -11,6 +11,26 @@ from ._calls import Question
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
+class _Text(str):
+    """Stands in a signature as it is, without quotes."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def _for_a_prompt(signature: inspect.Signature) -> str:
+    def annotation(given: object) -> object:
+        return _Text(given) if isinstance(given, str) else given
+
+    def default(given: object) -> object:
+        """Text or an object may be a secret of the host's, such as a key or a connection."""
+        return given if given is signature.empty or isinstance(given, int | float | None) else _Text("...")
+
+    parameters = signature.parameters.values()
+    shown = [it.replace(annotation=annotation(it.annotation), default=default(it.default)) for it in parameters]
+    return str(signature.replace(parameters=shown, return_annotation=annotation(signature.return_annotation)))
+
+
 class Tool:
     """A plain or async function that runs on the host, and that blocks on wasm import from `host_tools`.
 
@@ -39,7 +59,9 @@ class Tool:
         self.timeout = timeout
         self.max_calls = max_calls
         self.max_bytes = max_bytes
-        parameters = inspect.signature(function).parameters.values()
+        signature = inspect.signature(function)
+        parameters = signature.parameters.values()
+        self.signature = _for_a_prompt(signature)
         self.parameters = [it.name for it in parameters if it.kind in _POSITIONAL]
         self._unnamed = [it.name for it in parameters if it.kind is it.POSITIONAL_ONLY]
 

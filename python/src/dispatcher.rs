@@ -7,11 +7,8 @@ use std::{
     sync::{Arc, Once},
 };
 
-use fumehood::{
-    Alert, ApproveAll, Approver, Config, Limits, SessionOptions, backend::azure::Azure,
-};
+use fumehood::{Alert, ApproveAll, Approver, Config, SessionOptions, backend::azure::Azure};
 use pyo3::prelude::*;
-use serde_json::json;
 
 use crate::{
     call::{Answer, Event, Mailbox, json},
@@ -77,39 +74,24 @@ impl Dispatcher {
         })
     }
 
-    #[expect(
-        clippy::too_many_arguments,
-        reason = "they are Python's keyword arguments"
-    )]
+    /// `settings` have the shape of the configuration file, and `given` names those that replace the dispatcher's.
     fn session(
         &self,
         py: Python<'_>,
-        backend: Option<String>,
-        work_dir: Option<PathBuf>,
-        limits: Option<&str>,
+        settings: &str,
+        given: Vec<String>,
         source: Option<String>,
-        stateful: Option<bool>,
-        keep_shell: Option<bool>,
+        tools: Vec<Definition>,
     ) -> Result<Session, Failure> {
         let mut options = self.defaults.clone();
-        if let Some(backend) = backend {
-            options = options.backend(backend);
+        if !given.is_empty() {
+            options = Config::load_with(None, settings)?.lay_over(options, &given)?;
         }
-        if let Some(work_dir) = work_dir {
-            options = options.work_dir(work_dir);
-        }
-        if let Some(settings) = limits {
-            options = options.limits(Config::load_with(None, settings)?.limits);
-        }
-        if let Some(source) = source {
-            options = options.source(source);
-        }
-        if let Some(stateful) = stateful {
-            options = options.stateful(stateful);
-        }
-        if let Some(keep_shell) = keep_shell {
-            options = options.keep_shell(keep_shell);
-        }
+        let options = source.into_iter().fold(options, SessionOptions::source);
+        let options = tools
+            .into_iter()
+            .map(Into::into)
+            .fold(options, SessionOptions::tool);
         let dispatcher = self.inner.get()?;
         Ok(Session::new(
             py.detach(|| dispatcher.session_with(options))?,
@@ -128,7 +110,7 @@ impl Dispatcher {
 
     #[getter]
     fn limits(&self) -> Answer {
-        limits_json(self.inner.get()?.limits())
+        json(self.inner.get()?.limits())
     }
 }
 
@@ -146,18 +128,4 @@ fn explain_wait() {
 
 fn say(line: impl Display) {
     let _ = writeln!(io::stderr(), "fumehood: {line}");
-}
-
-pub fn limits_json(limits: &Limits) -> Answer {
-    json(json!({
-        "timeout": limits.timeout.as_secs_f64(),
-        "fuel": limits.fuel,
-        "memory": limits.memory,
-        "disk": limits.disk,
-        "files": limits.files,
-        "max_output": limits.max_output,
-        "max_artifacts": limits.max_artifacts,
-        "processes": limits.processes,
-        "descriptors": limits.descriptors,
-    }))
 }

@@ -7,6 +7,7 @@
 mod call;
 mod dispatcher;
 mod failure;
+mod options;
 mod process;
 mod question;
 mod session;

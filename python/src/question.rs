@@ -74,7 +74,7 @@ pub struct Review {
 #[pymethods]
 impl Review {
     fn fields(&self) -> Answer {
-        let request = &self.request;
+        let (request, input) = (&self.request, self.request.block.input());
         json(json!({
             "code": request.block.code(),
             "language": request.block.language(),
@@ -90,9 +90,18 @@ impl Review {
             "source": request.source,
             "halt": request.halt,
             "denied_before": request.denied_before,
+            "args": input.map_or(&[][..], |it| &it.args),
+            "env": input.map(|it| it.env.clone()).unwrap_or_default(),
+            "cwd": input.and_then(|it| it.cwd.as_ref()),
+            "limits": input.and_then(|it| it.limits.as_ref()),
+            "changes": request.changes,
             "tool": request.tool_call.as_ref().map(|call| &call.tool),
             "arguments": request.tool_call.as_ref().map(|call| &call.arguments),
         }))
+    }
+
+    fn stdin(&self) -> Option<&[u8]> {
+        Some(self.request.block.input()?.stdin.as_ref()?.bytes())
     }
 
     fn prompt(&self) -> String {

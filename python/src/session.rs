@@ -8,9 +8,9 @@ use pyo3::prelude::*;
 use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard};
 
 use crate::{
-    call::{Answer, Call, CancellationToken, Event, Mailbox, json},
-    dispatcher::limits_json,
+    call::{Answer, Call, CancellationToken, json},
     failure::Failure,
+    options::{Options, streaming},
     process::Owned,
 };
 
@@ -25,6 +25,8 @@ pub struct Session {
     stateful: bool,
     #[pyo3(get)]
     keep_shell: bool,
+    #[pyo3(get)]
+    review: bool,
     limits: Limits,
     shared: Owned<Shared>,
 }
@@ -112,6 +114,7 @@ impl Session {
             id: session.id().to_owned(),
             stateful: session.is_stateful(),
             keep_shell: session.keeps_shell(),
+            review: session.is_in_review(),
             limits: session.limits().clone(),
             shared: Owned::new(Shared {
                 workspace: session.workspace(),
@@ -154,32 +157,20 @@ impl Session {
     }
 }
 
-fn run_options(cancel: Token, source: Option<String>, streams: bool) -> RunOptions {
-    let mut options = RunOptions::new().cancel(cancel);
-    if let Some(source) = source {
-        options = options.source(source);
-    }
-    match Mailbox::current().filter(|_| streams) {
-        Some(mailbox) => options
-            .on_output(move |stream, text| mailbox.post(Event::Output(stream, text.to_owned()))),
-        None => options,
-    }
-}
-
 #[pymethods]
 impl Session {
     fn run_all(
         &self,
         blocks: Vec<(String, String)>,
-        source: Option<String>,
-        streams: bool,
+        options: Options,
         cancel: Option<&CancellationToken>,
     ) -> Result<Call, Failure> {
         let blocks = (blocks.into_iter())
             .map(|(code, language)| Ok(Block::new(language.parse()?, code)))
             .collect::<Result<Vec<_>, Failure>>()?;
+        let (streams, options) = (options.streams, options.into_run_options()?);
         self.call(cancel, move |mut session, cancel| async move {
-            let options = run_options(cancel, source, streams);
+            let options = streaming(options.cancel(cancel), streams);
             let result = session.run_all(blocks, &options).await;
             (report(result, &session), session)
         })
@@ -188,12 +179,12 @@ impl Session {
     fn run_reply(
         &self,
         reply: String,
-        source: Option<String>,
-        streams: bool,
+        options: Options,
         cancel: Option<&CancellationToken>,
     ) -> Result<Call, Failure> {
+        let (streams, options) = (options.streams, options.into_run_options()?);
         self.call(cancel, move |mut session, cancel| async move {
-            let options = run_options(cancel, source, streams);
+            let options = streaming(options.cancel(cancel), streams);
             let result = session.run_reply(&reply, &options).await;
             (report(result, &session), session)
         })
@@ -215,6 +206,27 @@ impl Session {
     fn list_files(&self) -> Result<Call, Failure> {
         self.call(None, |mut session, _| async move {
             (answer(session.list_files().await), session)
+        })
+    }
+
+    fn changes(&self) -> Result<Call, Failure> {
+        self.call(None, |mut session, _| async move {
+            (answer(session.changes().await), session)
+        })
+    }
+
+    fn commit(&self) -> Result<Call, Failure> {
+        self.call(None, |mut session, cancel| async move {
+            (
+                answer(session.commit_with(&RunOptions::new().cancel(cancel)).await),
+                session,
+            )
+        })
+    }
+
+    fn discard(&self) -> Result<Call, Failure> {
+        self.call(None, |mut session, _| async move {
+            (answer(session.discard().await), session)
         })
     }
 
@@ -297,6 +309,6 @@ impl Session {
 
     #[getter]
     fn limits(&self) -> Answer {
-        limits_json(&self.limits)
+        json(&self.limits)
     }
 }

@@ -16,6 +16,7 @@ use crate::{
 pub struct Definition {
     name: String,
     parameters: Vec<String>,
+    signature: String,
     description: String,
     needs_approval: bool,
     timeout: f64,
@@ -39,6 +40,7 @@ impl From<Definition> for Tool {
         // The dispatcher refuses a timeout of zero, which stands for any that is not one.
         Tool::new(definition.name, call)
             .parameters(definition.parameters)
+            .signature(definition.signature)
             .description(definition.description)
             .needs_approval(definition.needs_approval)
             .timeout(Duration::try_from_secs_f64(definition.timeout).unwrap_or_default())

@@ -2,9 +2,12 @@
 
 use std::{any::Any, fmt::Write, sync::Arc};
 
-use super::highlight::{ALARM, BOLD, FAINT, Palette};
+use super::{
+    changes,
+    highlight::{ALARM, BOLD, FAINT, Palette},
+};
 use crate::{
-    Block, ToolCall,
+    Block, Change, Input, Mount, ToolCall,
     digest::sha256_of_parts,
     text::{is_hidden, visible},
 };
@@ -15,7 +18,7 @@ use crate::{
 pub struct Request {
     /// The block.
     pub block: Block,
-    /// SHA-256 over its language, file name, backend and code, as in the audit log.
+    /// SHA-256 over its language, file name, backend, code and any input, as in the audit log.
     pub hash: String,
     /// The session's identifier.
     pub session: String,
@@ -41,6 +44,11 @@ pub struct Request {
     /// Set if the question is not about running a block but about a call that the running block `number`
     /// makes of a host tool. `block` then shows the call as code.
     pub tool_call: Option<ToolCall>,
+    /// Set if the question is not about running a block but about committing these changes to the work directory.
+    /// `block` then holds their diff, and `hash` stands for all that would be written.
+    pub changes: Option<Arc<[Change]>>,
+    /// The host's directories, beside the work directory, that the block can change.
+    pub writable_mounts: Vec<Mount>,
     pub(crate) context: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -71,6 +79,9 @@ impl Request {
     /// The warnings follow the code, so that a long block cannot push them off the screen. Every line of
     /// code has a margin, so that it cannot pass for one of ours.
     pub(super) fn render(&self, palette: Palette) -> String {
+        if let Some(changes) = &self.changes {
+            return changes::render(changes, self.denied_before, palette);
+        }
         let code = self.block.code();
         let lines: Vec<&str> = code.split_terminator('\n').collect();
         let width = lines.len().to_string().len();
@@ -82,14 +93,30 @@ impl Request {
             let line = palette.highlight(self.block.language(), &visible(line));
             let _ = writeln!(text, " {margin} {line}");
         }
+        if let Some(input) = self.block.input() {
+            text += &render_input(input, palette);
+        }
         for warning in self.warnings() {
             let _ = writeln!(text, "{}", palette.paint(ALARM, &warning));
         }
         text
     }
 
+    /// What a person is asked, in a few words.
+    pub(crate) fn question(&self) -> String {
+        match self {
+            Self {
+                changes: Some(_), ..
+            } => "Commit these changes".into(),
+            Self {
+                tool_call: Some(_), ..
+            } => "Allow this call".into(),
+            _ => format!("Run block {}", self.label()),
+        }
+    }
+
     /// What the prompt calls the block, after the word "block".
-    pub(super) fn label(&self) -> String {
+    fn label(&self) -> String {
         match self.total {
             1 => self.number.to_string(),
             total => format!("{} of {total}", self.position),
@@ -139,6 +166,18 @@ impl Request {
                     .into(),
             );
         }
+        for Mount { host, guest, .. } in self
+            .writable_mounts
+            .iter()
+            .filter(|_| self.tool_call.is_none())
+        {
+            let warning = format!(
+                "It can change {} on the host, which it sees at {}.",
+                host.display(),
+                guest.display()
+            );
+            warnings.push(visible(&warning).into_owned());
+        }
         if self.denied_before {
             warnings.push("This same block was denied earlier in the session.".into());
         }
@@ -151,4 +190,41 @@ impl Request {
         }
         warnings
     }
+}
+
+/// Each argument and value is in quotes, so that its ends show.
+fn render_input(input: &Input, palette: Palette) -> String {
+    let mut text = String::new();
+    let mut show = |label: &str, value: String| {
+        _ = writeln!(text, "{} {}", palette.paint(BOLD, label), visible(&value))
+    };
+    if !input.args.is_empty() {
+        show("Arguments:", format!("{:?}", input.args));
+    }
+    for (name, value) in &input.env {
+        show("Variable:", format!("{name}={value:?}"));
+    }
+    if let Some(directory) = &input.cwd {
+        show("Directory:", format!("{directory:?}"));
+    }
+    if let Some(limits) = &input.limits {
+        show(
+            "Limits, in seconds and bytes:",
+            serde_json::json!(limits).to_string(),
+        );
+    }
+    if let Some(stdin) = &input.stdin {
+        let (head, has_more) = stdin.head();
+        show(
+            "Standard input:",
+            format!(
+                "{stdin:?}{}",
+                if has_more { ", which starts:" } else { ":" }
+            ),
+        );
+        for line in head.split_terminator('\n') {
+            let _ = writeln!(text, " {} {}", palette.paint(FAINT, "<"), visible(line));
+        }
+    }
+    text
 }

@@ -56,10 +56,7 @@ impl Approver for TerminalApprover {
         terminal
             .write(&format!("\n{}", request.render(palette)))
             .await?;
-        let question = match request.tool_call {
-            Some(_) => "Allow this call? [y/N] ".to_owned(),
-            None => format!("Run block {}? [y/N] ", request.label()),
-        };
+        let question = format!("{}? [y/N] ", request.question());
         let human = Decider::human("terminal");
         loop {
             terminal.write(&palette.paint(BOLD, &question)).await?;

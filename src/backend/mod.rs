@@ -66,6 +66,18 @@ pub trait Backend: fmt::Debug + Send + Sync {
         false
     }
 
+    /// Whether blocks reach the host's files only through [`SessionSetup::workspace`], with its review mode, mounts and
+    /// globs.
+    #[doc(hidden)]
+    fn scopes_access(&self) -> bool {
+        false
+    }
+
+    /// Whether it heeds this setting for one block. Otherwise a block that has it is rejected.
+    fn heeds(&self, _setting: BlockSetting) -> bool {
+        false
+    }
+
     /// Whether blocks here get this kind of addition from [`SessionSetup::extensions`].
     fn takes(&self, _extension: Extension) -> bool {
         false
@@ -91,6 +103,20 @@ pub trait Backend: fmt::Debug + Send + Sync {
 
     /// Makes ready for one session's blocks. Nothing of a block runs here.
     async fn open(&self, setup: SessionSetup) -> Result<Box<dyn Sandbox>, BackendError>;
+}
+
+/// What a call may set for one block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BlockSetting {
+    /// The standard input, arguments, variables and directory in [`Block::input`](crate::Block::input).
+    Input,
+    /// The same for a notebook's cell, or a block of a kept shell.
+    InputToResident,
+    /// The timeout in [`RunContext::limits`].
+    Timeout,
+    /// The limits there on memory, processes, descriptors and artifacts.
+    Resources,
 }
 
 /// What a backend learns of a new session.
@@ -172,5 +198,7 @@ pub struct RunContext {
     pub output: Arc<dyn OutputSink>,
     /// Fires when the block must stop as [`End::Cancelled`].
     pub cancel: CancellationToken,
+    /// The block's limits, which are the session's unless the call set others.
+    pub limits: Limits,
     pub(crate) tools: Option<ToolLine>,
 }

@@ -1,11 +1,13 @@
 //! A block of code, and how blocks are found in a model's reply.
 
+mod input;
 mod reply;
 
 use std::sync::Arc;
 
 pub(crate) use fumehood_types::filename::relative_name;
 use fumehood_types::{Language, filename};
+pub use input::{Input, Stdin};
 pub use reply::Reply;
 
 use crate::digest::sha256_of_parts;
@@ -16,6 +18,7 @@ pub struct Block {
     language: Language,
     code: Arc<str>,
     filename: Option<String>,
+    input: Option<Arc<Input>>,
     flaw: Option<Flaw>,
 }
 
@@ -43,6 +46,7 @@ impl Block {
             language,
             code: code.into(),
             filename,
+            input: None,
             flaw,
         }
     }
@@ -62,6 +66,19 @@ impl Block {
         self.filename.as_deref()
     }
 
+    /// What the call gives it beside its code, if anything.
+    pub fn input(&self) -> Option<&Input> {
+        self.input.as_deref()
+    }
+
+    pub(crate) fn with_input(mut self, input: &Input) -> Self {
+        if input.has_data() || input.limits.is_some() {
+            self.flaw = self.flaw.or_else(|| input.flaw().map(Flaw::Invalid));
+            self.input = Some(Arc::new(input.clone()));
+        }
+        self
+    }
+
     /// Why the block fails validation, if it does.
     pub fn flaw(&self) -> Option<&str> {
         self.flaw
@@ -77,7 +94,9 @@ impl Block {
     /// What an approval is bound to.
     pub(crate) fn hash(&self, backend: &str) -> String {
         let filename = self.filename().unwrap_or_default();
-        sha256_of_parts(&[self.language.name(), filename, backend, &self.code])
+        let input = self.input().map(|it| it.to_json().to_string());
+        let parts = [self.language.name(), filename, backend, &self.code];
+        sha256_of_parts(&Vec::from_iter(parts.into_iter().chain(input.as_deref())))
     }
 }
 

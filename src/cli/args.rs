@@ -8,7 +8,7 @@ use clap::{
 };
 
 use crate::{
-    Config, Error, OnViolation,
+    Config, Error, Mount, OnViolation,
     config::{HelperSource, parse_duration, parse_size},
 };
 
@@ -61,6 +61,12 @@ pub(super) struct RunArgs {
     /// Who sent the code, for the prompt, the record and the list of allowed sources
     #[arg(long, value_name = "NAME")]
     pub source: Option<String>,
+    /// Give each block this file as its standard input; - is this command's own
+    #[arg(long, value_name = "FILE")]
+    pub stdin: Option<PathBuf>,
+    /// Arguments for each block
+    #[arg(last = true, value_name = "ARGS")]
+    pub args: Vec<String>,
     #[command(flatten)]
     pub settings: Settings,
 }
@@ -85,11 +91,20 @@ pub(super) struct PackagesArgs {
     /// Import these modules once, into a cached snapshot that wasm blocks start from
     #[arg(long, value_name = "MODULE,...", value_delimiter = ',')]
     preload: Vec<String>,
+    /// Put this WASI preview 1 command on the search path of wasm blocks
+    #[arg(long, value_name = "NAME=FILE.wasm", value_parser = name_and_file)]
+    command: Vec<(String, PathBuf)>,
+}
+
+fn name_and_file(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, file) = text.split_once('=').ok_or("it must be NAME=FILE.wasm")?;
+    Ok((name.into(), file.into()))
 }
 
 impl PackagesArgs {
     pub(super) fn apply(self, config: &mut Config) {
         config.packages = self.packages.or(config.packages.take());
+        config.commands.extend(self.command);
         if !self.preload.is_empty() {
             config.preload = self.preload;
         }
@@ -115,6 +130,18 @@ pub(super) struct Settings {
     /// Run shell blocks in one shell: its directory, variables, functions and background jobs last
     #[arg(long)]
     keep_shell: bool,
+    /// Leave the work directory's files as they are, then show the changes and commit them if they are approved
+    #[arg(long)]
+    review: bool,
+    /// Show blocks a further directory, read-only unless :rw follows
+    #[arg(long, value_name = "HOST:GUEST[:rw]")]
+    mount: Vec<Mount>,
+    /// Make the work directory's paths that match absent; the syntax is gitignore's
+    #[arg(long, value_name = "GLOB")]
+    hide: Vec<String>,
+    /// Keep blocks from changing the work directory's paths that match
+    #[arg(long, value_name = "GLOB")]
+    read_only: Vec<String>,
     /// The audit log [default: ~/.local/state/fumehood/audit.jsonl]
     #[arg(long, value_name = "FILE")]
     audit_log: Option<PathBuf>,
@@ -181,6 +208,10 @@ impl Settings {
         config.tripwires.extend(self.tripwire);
         config.stateful |= self.stateful;
         config.keep_shell |= self.keep_shell;
+        config.review |= self.review;
+        config.mounts.extend(self.mount);
+        config.hide.extend(self.hide);
+        config.read_only.extend(self.read_only);
         config.allow_host_execution |= self.allow_host_execution;
         #[cfg(feature = "docker")]
         if let Some(image) = self.image {

@@ -1,4 +1,4 @@
-//! Turns `fumehood run`'s file, standard input or `-c` into blocks.
+//! Turns `fumehood run`'s file, standard input or `-c` into blocks, and reads what `--stdin` names.
 
 use std::{
     fmt::Display,
@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::args::RunArgs;
-use crate::{Block, Error, Language, Reply, text::decode};
+use crate::{Block, Error, Input, Language, Reply, text::decode};
 
 #[derive(Debug, thiserror::Error)]
 enum ReadError {
@@ -18,6 +18,55 @@ enum ReadError {
     TooLarge,
     #[error(transparent)]
     NotText(#[from] Error),
+}
+
+impl RunArgs {
+    /// `fumehood run -- FILE` names the file, since nothing before it says what to run.
+    pub(super) fn take_file_from_arguments(&mut self) {
+        if self.file.is_none() && self.code.is_none() && !self.args.is_empty() {
+            self.file = Some(self.args.remove(0).into());
+        }
+    }
+
+    fn has_code_on_stdin(&self) -> bool {
+        self.code.is_none() && self.file.as_ref().is_none_or(|it| it == "-")
+    }
+}
+
+/// What `--stdin` names.
+pub(super) fn read_stdin(args: &RunArgs) -> Result<Option<Vec<u8>>, Error> {
+    let Some(path) = &args.stdin else {
+        return Ok(None);
+    };
+    let refuse = |why: &dyn Display| {
+        Error::Input(format!(
+            "cannot use {} as standard input: {why}",
+            path.display()
+        ))
+    };
+    let source: Box<dyn Read> = match path.to_str() {
+        Some("-") if args.has_code_on_stdin() => {
+            return Err(refuse(&"the code comes from there; give a file or -c"));
+        }
+        Some("-") => Box::new(io::stdin()),
+        _ => Box::new(File::open(path).map_err(|error| refuse(&error))?),
+    };
+    let mut bytes = Vec::new();
+    (source
+        .take(Input::MAX_STDIN_BYTES as u64 + 1)
+        .read_to_end(&mut bytes))
+    .map_err(|error| refuse(&error))?;
+    if bytes.len() > Input::MAX_STDIN_BYTES {
+        return Err(refuse(&"it is larger than the limit of 64 MiB"));
+    }
+    Ok(Some(bytes))
+}
+
+/// Whether something was piped in that nothing reads. It is not passed on unasked, since a pipe that was merely
+/// inherited may never end.
+pub(super) fn has_unread_stdin(args: &RunArgs) -> impl Fn() -> bool + use<> {
+    let is_unused = args.stdin.is_none() && !args.has_code_on_stdin() && !io::stdin().is_terminal();
+    move || is_unused && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|waiting| waiting > 0)
 }
 
 pub(super) fn read(args: &RunArgs) -> Result<Reply, Error> {

@@ -10,6 +10,7 @@ mod mcp;
 mod packages;
 mod prepare;
 mod printer;
+mod review;
 mod run;
 mod stop;
 

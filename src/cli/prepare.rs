@@ -16,6 +16,7 @@ use crate::{
         Backend, Extensions,
         wasm::{Progress, Wasm},
     },
+    extension::Command,
 };
 
 const HEADING: &str = "fumehood: preparing the sandbox, once";
@@ -29,7 +30,12 @@ pub(super) async fn run(args: PrepareArgs) -> anyhow::Result<u8> {
         None => wasm.prepare().await,
     };
     let dir = prepared.map_err(Error::from)?;
+    let commands = config
+        .commands
+        .iter()
+        .map(|(name, path)| Command::read(name, path));
     let extensions = Extensions {
+        commands: commands.collect::<Result<_, _>>().map_err(Error::from)?,
         packages: config.packages.map(std::path::absolute).transpose()?,
         preload: config.preload,
         ..Extensions::default()

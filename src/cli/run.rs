@@ -5,23 +5,36 @@ use std::{
     sync::Arc,
 };
 
+use serde::Serialize;
+
 use super::{
     CANNOT_RUN,
     args::RunArgs,
     artifacts, error_line, input, json_line,
     prepare::make_backend,
     printer::{Printer, Unwritten},
+    review::Review,
     stop,
 };
 use crate::{
-    Alert, Approver, CancellationToken, Decider, Decision, Error, Outcome, RunOptions, Status,
-    Stream, TerminalApprover, approve_with_async, text::clean,
+    Alert, Approver, CancellationToken, Decider, Decision, Error, Outcome, Report, RunOptions,
+    Status, Stream, TerminalApprover, approve_with_async, text::clean,
 };
 
 const CANCELLED: u8 = 125;
 
-pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
-    let reply = input::read(&args)?;
+#[derive(Serialize)]
+struct Printed<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    #[serde(flatten)]
+    review: Option<&'a Review>,
+}
+
+pub(super) async fn run(mut args: RunArgs) -> anyhow::Result<u8> {
+    args.take_file_from_arguments();
+    let (stdin, reply) = (input::read_stdin(&args)?, input::read(&args)?);
+    let has_unread_stdin = input::has_unread_stdin(&args);
     let config = args.settings.into_config()?;
     let stop = CancellationToken::new();
     let printer = Printer::start(stop.clone())?;
@@ -35,7 +48,10 @@ pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
 
     // From here on all goes through the printer, since a signal does not end a write that nobody reads.
     stop::watch(&stop)?;
-    let mut options = RunOptions::new().cancel(stop);
+    let mut options = RunOptions::new().cancel(stop).args(args.args);
+    if let Some(stdin) = stdin {
+        options = options.stdin(stdin);
+    }
     if let Some(source) = args.source {
         options = options.source(source);
     }
@@ -59,13 +75,26 @@ pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
     };
     let result = session.run_observed(reply, &options, observe).await;
     let partial = session.partial_report().cloned();
+    if has_unread_stdin() {
+        printer.say("The piped input was not given to the blocks; pass it on with `--stdin -`.");
+    }
+    let mut review = None;
+    if session.is_in_review() && result.is_ok() {
+        review = Some(Review::of(&mut session, &options).await);
+    }
 
     // The blocks' results stand even if cleaning up fails. A backend's failure to has raised an alert.
     if let Err(error @ Error::File(_)) = session.close().await {
         printer.say(error);
     }
     match (&result, args.json) {
-        (Ok(report), true) => printer.output(Stream::Stdout, &json_line(report)?),
+        (Ok(report), true) => printer.output(
+            Stream::Stdout,
+            &json_line(&Printed {
+                report,
+                review: review.as_ref(),
+            })?,
+        ),
         (Ok(report), false) => report.notes.iter().for_each(|note| printer.say(note)),
         (Err(error), true) => {
             let line = error_line(error.kind(), &error.to_string(), partial.as_ref())?;
@@ -75,7 +104,13 @@ pub(super) async fn run(args: RunArgs) -> anyhow::Result<u8> {
         (Err(Error::Unavailable(_)), false) => {}
         (Err(error), false) => printer.say(clean(&error.to_string())),
     }
-    let exit_code = result.map_or(CANNOT_RUN, |report| report.exit_code);
+    let mut exit_code = result.map_or(CANNOT_RUN, |report| report.exit_code);
+    if let Some(review) = review {
+        if !args.json {
+            review.tell(&printer, args.yes);
+        }
+        exit_code = review.exit_code(exit_code);
+    }
     Ok(match printer.flush() {
         Ok(()) => exit_code,
         Err(Unwritten::Closed) if args.json => CANNOT_RUN,

@@ -33,22 +33,25 @@ impl HelperSource {
         }
     }
 
+    pub(super) fn text(&self) -> Result<String, LoadError> {
+        match self {
+            Self::Text { source } => Ok(source.clone()),
+            Self::File(path) => read_text(path).map_err(|source| LoadError::Helper {
+                path: path.clone(),
+                source,
+            }),
+        }
+    }
+
     pub(super) fn add_to(
         &self,
         builder: DispatcherBuilder,
         name: &str,
     ) -> Result<DispatcherBuilder, LoadError> {
-        match self {
-            Self::Text { source } => Ok(builder.helper(name, source)),
-            Self::File(path) => {
-                let source = read_text(path).map_err(|source| LoadError::Helper {
-                    path: path.clone(),
-                    source,
-                })?;
-                Ok(builder
-                    .helper(name, source)
-                    .protect("the helper module", path))
-            }
-        }
+        let builder = builder.helper(name, self.text()?);
+        Ok(match self {
+            Self::Text { .. } => builder,
+            Self::File(path) => builder.protect("the helper module", path),
+        })
     }
 }

@@ -21,8 +21,8 @@ use serde::Deserialize;
 
 pub use crate::units::{parse_duration, parse_size};
 use crate::{
-    Approver, Budget, Dispatcher, DispatcherBuilder, Error, Limits, OnViolation, SessionOptions,
-    audit,
+    Approver, Budget, Dispatcher, DispatcherBuilder, Error, Limits, Mount, OnViolation,
+    SessionOptions, audit,
     dispatch::{DEFAULT_APPROVAL_TIMEOUT, DEFAULT_CONCURRENCY},
     text::{decode, is_hidden, visible},
     units,
@@ -44,6 +44,14 @@ pub struct Config {
     pub stateful: bool,
     /// Whether the shell's directory, variables, functions and jobs last from block to block.
     pub keep_shell: bool,
+    /// Whether writes to the work directory go to an overlay, until they are committed.
+    pub review: bool,
+    /// Further directories of the host's.
+    pub mounts: Vec<Mount>,
+    /// Lines in gitignore's syntax, for the paths of the work directory that blocks cannot see.
+    pub hide: Vec<String>,
+    /// Likewise for those that they cannot change.
+    pub read_only: Vec<String>,
     /// Whether a backend may run blocks on the host.
     pub allow_host_execution: bool,
     /// The only sources whose blocks may run. `None` allows all.
@@ -69,6 +77,8 @@ pub struct Config {
     pub preload: Vec<String>,
     /// Read-only Python modules for blocks, by name.
     pub helpers: BTreeMap<String, HelperSource>,
+    /// The files of WASI commands for blocks to run, by name.
+    pub commands: BTreeMap<String, PathBuf>,
     /// The limits of each block.
     pub limits: Limits,
     /// The budget of each session.
@@ -107,6 +117,11 @@ impl Default for Config {
             work_dir: None,
             stateful: false,
             keep_shell: false,
+            review: false,
+            mounts: Vec::new(),
+            hide: Vec::new(),
+            read_only: Vec::new(),
+            commands: BTreeMap::new(),
             allow_host_execution: false,
             allowed_sources: None,
             on_violation: OnViolation::default(),
@@ -175,6 +190,8 @@ impl Config {
         .into_iter()
         .flatten()
         .chain(self.wasm.pack_dirs.iter_mut().flatten())
+        .chain(self.mounts.iter_mut().map(|it| &mut it.host))
+        .chain(self.commands.values_mut())
         .chain(self.helpers.values_mut().filter_map(HelperSource::path_mut))
     }
 
@@ -213,6 +230,9 @@ impl Config {
         for (name, source) in &self.helpers {
             builder = source.add_to(builder, name)?;
         }
+        for (name, path) in &self.commands {
+            builder = builder.command(name, path);
+        }
         if let Some(sources) = &self.allowed_sources {
             builder = builder.allowed_sources(sources);
         }
@@ -231,7 +251,22 @@ impl Config {
     pub fn session_options(&self) -> SessionOptions {
         let options = SessionOptions::new()
             .stateful(self.stateful)
-            .keep_shell(self.keep_shell);
+            .keep_shell(self.keep_shell)
+            .review(self.review);
+        self.add_directories(options)
+    }
+
+    fn add_directories(&self, options: SessionOptions) -> SessionOptions {
+        let options = self
+            .mounts
+            .iter()
+            .cloned()
+            .fold(options, SessionOptions::mount);
+        let options = self.hide.iter().fold(options, SessionOptions::hide);
+        let options = self
+            .read_only
+            .iter()
+            .fold(options, SessionOptions::read_only);
         match &self.work_dir {
             Some(path) => options.work_dir(path),
             None => options,

@@ -5,7 +5,7 @@ use std::path::Path;
 use toml::{Table, Value};
 
 use super::{Config, LoadError, ReadError, read_text};
-use crate::Error;
+use crate::{Error, SessionOptions};
 
 impl Config {
     /// The settings of `file`, or the defaults, overridden key by key by a JSON object of the file's shape.
@@ -27,6 +27,34 @@ impl Config {
         // The file's own faults are told by line, and without quoting it.
         file.map(Self::load).transpose()?;
         Ok(merged().map_err(LoadError::Overrides)?)
+    }
+
+    /// `options` with the settings here that one session can have. Lists are added to; of the others, only those that
+    /// are `given` count.
+    #[doc(hidden)]
+    pub fn lay_over(
+        self,
+        mut options: SessionOptions,
+        given: &[String],
+    ) -> Result<SessionOptions, Error> {
+        for name in given {
+            options = match name.as_str() {
+                "backend" => options.backend(&self.backend),
+                "limits" => options.limits(self.limits.clone()),
+                "stateful" => options.stateful(self.stateful),
+                "keep_shell" => options.keep_shell(self.keep_shell),
+                "review" => options.review(self.review),
+                _ => options,
+            };
+        }
+        options = self.add_directories(options);
+        for (name, value) in self.env.0 {
+            options = options.env(name, value);
+        }
+        for (name, source) in &self.helpers {
+            options = options.helper(name, source.text()?);
+        }
+        Ok(options)
     }
 }
 

@@ -138,7 +138,7 @@ impl<'a> Attempt<'a> {
             };
             let turn = shared.running.acquire().await;
             let runtime = self.session.sandbox().await?.runtime();
-            let runtime = shared.extensions.noted_in(runtime);
+            let runtime = self.session.extensions.noted_in(runtime);
             self.queue_intent(Some(&runtime)).await?;
             Ok::<_, Error>(Ok((approved, turn)))
         };
@@ -219,7 +219,7 @@ impl<'a> Attempt<'a> {
         {
             return Ok(self.reject(why));
         }
-        let limits = self.session.limits.clone();
+        let limits = self.session.limits_for(&self.block).clone();
         let total_time = self.session.shared.policy.budget.total_time;
         let time_left = total_time.saturating_sub(self.session.spent.time);
         let callback = self.options.on_output.clone();
@@ -227,6 +227,7 @@ impl<'a> Attempt<'a> {
         let (tools, serve_tools) = self.open_tools();
         let context = RunContext {
             tools,
+            limits: limits.clone(),
             output: capture.clone(),
             cancel: cancel.clone(),
         };
@@ -274,11 +275,11 @@ impl<'a> Attempt<'a> {
     /// The block's line to the host's tools, if it has any, and the future that answers on it.
     fn open_tools(&self) -> (Option<ToolLine>, BoxFuture<'static, Infallible>) {
         let session = &*self.session;
-        if session.shared.extensions.tools.is_empty() {
+        if session.extensions.tools.is_empty() {
             return (None, Box::pin(future::pending()));
         }
         let block = session.request(&self.block, self.hash.clone(), self.number, self.options);
-        let (line, serve) = tools::open(session.shared.clone(), block);
+        let (line, serve) = tools::open(session.shared.clone(), session.extensions.clone(), block);
         (Some(line), Box::pin(serve))
     }
 

@@ -12,10 +12,11 @@ use super::{
 use crate::{
     Approver, Error, Limits, Tool, audit,
     backend::{Backend, Extensions, wasm::Wasm},
-    extension::Helper,
+    extension::{Command, Helper},
     workspace::remove_leftovers,
 };
 
+pub(super) const AUDIT_LOG: &str = "the audit log";
 pub(crate) const DEFAULT_CONCURRENCY: usize = 64;
 pub(crate) const DEFAULT_APPROVAL_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
@@ -42,6 +43,7 @@ pub struct DispatcherBuilder {
     concurrency: usize,
     policy: Policy,
     extensions: Extensions,
+    commands: Vec<(String, PathBuf)>,
 }
 
 impl DispatcherBuilder {
@@ -54,6 +56,7 @@ impl DispatcherBuilder {
             audit: audit::Settings::default(),
             concurrency: DEFAULT_CONCURRENCY,
             extensions: Extensions::default(),
+            commands: Vec::new(),
             policy: Policy {
                 limits: Limits::default(),
                 budget: Budget::default(),
@@ -169,6 +172,14 @@ impl DispatcherBuilder {
         self
     }
 
+    /// Puts the WASI preview 1 command in the file at `path` on the search path of blocks on the wasm backend.
+    pub fn command(mut self, name: impl Into<String>, path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        self.commands.push((name.into(), path.clone()));
+        // A block that could replace it would have its own code compiled.
+        self.protect("the command", path)
+    }
+
     /// Sets the audit log's file, in place of [`audit::default_path`].
     pub fn audit_log(mut self, path: impl Into<PathBuf>) -> Self {
         self.audit.path = Some(path.into());
@@ -203,6 +214,9 @@ impl DispatcherBuilder {
         if self.backends.is_empty() {
             self = self.backend(Wasm::new());
         }
+        for (name, path) in &self.commands {
+            self.extensions.commands.push(Command::read(name, path)?);
+        }
         self.check_backends()?;
         self.policy.limits.check()?;
         self.check_policy()?;
@@ -216,7 +230,7 @@ impl DispatcherBuilder {
         let log = audit::Log::open(&self.audit)?;
         let log_path = self.audit.resolved_path()?;
         self.policy.paths.watch(&log_path);
-        self = self.protect("the audit log", log_path);
+        self = self.protect(AUDIT_LOG, log_path);
         for named in self.backends.clone() {
             for path in named.backend.protected_paths() {
                 self = self.protect("the backend's own directory", path);
@@ -261,15 +275,19 @@ impl DispatcherBuilder {
         if self.concurrency == 0 || self.policy.approval_timeout.is_zero() {
             return Err(SetupError::Zero("concurrency and approval_timeout"));
         }
-        for (name, value) in &self.policy.env {
-            if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
-                // What follows an `=` may be a secret that was put in the wrong place.
-                let name = name.split('=').next().unwrap_or_default();
-                return Err(SetupError::Variable(name.to_owned()));
-            }
-        }
-        Ok(())
+        check_variables(&self.policy.env)
     }
+}
+
+pub(super) fn check_variables(variables: &[(String, String)]) -> Result<(), SetupError> {
+    for (name, value) in variables {
+        if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+            // What follows an `=` may be a secret that was put in the wrong place.
+            let name = name.split('=').next().unwrap_or_default();
+            return Err(SetupError::Variable(name.to_owned()));
+        }
+    }
+    Ok(())
 }
 
 impl fmt::Debug for DispatcherBuilder {

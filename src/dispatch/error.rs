@@ -2,7 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::{Error, extension::Extension, text::quote, workspace::OpenError};
+use crate::{
+    Error,
+    extension::Extension,
+    text::quote,
+    workspace::{OpenError, ScopeError},
+};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum SetupError {
@@ -32,6 +37,23 @@ pub(super) enum SetupError {
         backend: String,
         setting: &'static str,
     },
+    #[error("the {backend} backend cannot enforce {setting}; the wasm backend can")]
+    CannotScope {
+        backend: String,
+        setting: &'static str,
+    },
+    #[error(
+        "review mode needs a work directory to review the changes to: --work-dir, or work_dir in the API"
+    )]
+    NothingToReview,
+    #[error("cannot mount {} at {}: {why}", host.display(), guest.display())]
+    Mount {
+        host: PathBuf,
+        guest: PathBuf,
+        why: String,
+    },
+    #[error("{0}")]
+    Scope(ScopeError),
     #[error("the tripwire {} must be an absolute path below the root, without `..`", quote(.0))]
     Tripwire(String),
     #[error("{0} must be more than zero")]

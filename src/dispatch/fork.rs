@@ -1,14 +1,14 @@
 //! Copies a session, so that several next steps can be tried from one state.
 
 use super::{Session, session::guarded};
-use crate::{Error, Workspace, audit::Event};
+use crate::{Error, audit::Event};
 
 impl Session {
     /// An independent copy of this session's files and, if it is stateful, its variables. Only the wasm backend
     /// can make one.
     ///
-    /// The copy has a temporary work directory and what is left of this session's budget. If it cannot be made,
-    /// this session goes on as it was.
+    /// The copy has a temporary work directory, or in review mode its own changes to the same one, and what is left of
+    /// this session's budget. Mounts are shared. If it cannot be made, this session goes on as it was.
     pub async fn fork(&mut self) -> Result<Session, Error> {
         self.check_not_halted()?;
         let refusal =
@@ -22,9 +22,14 @@ impl Session {
         let mut copy = Session::new(
             self.shared.clone(),
             self.backend.clone(),
-            Workspace::default(),
+            self.workspace.for_fork(),
             self.limits.clone(),
             self.source.clone(),
+        );
+        (copy.access, copy.env, copy.extensions) = (
+            self.access.clone(),
+            self.env.clone(),
+            self.extensions.clone(),
         );
         copy.is_stateful = self.is_stateful;
         copy.keeps_shell = self.keeps_shell;

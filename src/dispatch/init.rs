@@ -4,7 +4,7 @@ use super::{
     AlertKind, RunOptions, Session, Status,
     attempt::{Attempt, Failure},
 };
-use crate::{Block, Language, text::shorten};
+use crate::{Block, Input, Language, text::shorten};
 
 /// The source that prompts and records name.
 const SOURCE: &str = "init_command";
@@ -42,6 +42,7 @@ impl Session {
             source: Some(SOURCE.to_owned()),
             on_output: None,
             place: None,
+            input: Input::default(),
             is_operators: true,
             ..options.clone()
         };

@@ -9,10 +9,13 @@ mod error;
 mod files;
 mod fork;
 mod init;
+mod input;
 mod options;
 mod outcome;
 mod paths;
 mod records;
+mod review;
+mod scope;
 mod sequence;
 mod session;
 mod tools;
@@ -27,6 +30,8 @@ use error::SetupError;
 pub use options::{RunOptions, SessionOptions};
 pub use outcome::{Outcome, Report, Status};
 use paths::PathPolicy;
+pub use review::{Commit, CommitStatus};
+pub use scope::Mount;
 pub use session::Session;
 use tokio::sync::Semaphore;
 
@@ -91,7 +96,7 @@ impl Dispatcher {
         )
     }
 
-    /// A session with its own backend, work directory, limits or source.
+    /// A session with settings of its own. If a commit to its work directory was cut short, that is undone now.
     pub fn session_with(&self, options: SessionOptions) -> Result<Session, Error> {
         let shared = &self.shared;
         let backend = match &options.backend {
@@ -100,6 +105,19 @@ impl Dispatcher {
         };
         backend.check_state(options.stateful, options.keep_shell)?;
         shared.policy.paths.check_backend(backend)?;
+        options.access.check_backend(backend)?;
+        let env = Vec::from_iter(options.env.0);
+        builder::check_variables(&env)?;
+        let extensions = shared
+            .extensions
+            .for_session(options.helpers, options.tools)?;
+        if let Some(kind) = extensions
+            .own_kinds()
+            .find(|&kind| !backend.backend.takes(kind))
+        {
+            let backends = backend.name.to_string();
+            return Err(SetupError::NotTaken { backends, kind }.into());
+        }
         let limits = options
             .limits
             .unwrap_or_else(|| shared.policy.limits.clone());
@@ -122,12 +140,14 @@ impl Dispatcher {
         let mut session = Session::new(
             shared.clone(),
             backend.clone(),
-            workspace,
+            options.access.apply(workspace, &shared.policy)?,
             limits,
             options.source,
         );
         session.is_stateful = options.stateful;
         session.keeps_shell = options.keep_shell;
+        (session.access, session.env, session.extensions) = (options.access, env, extensions);
+        session.recover()?;
         Ok(session)
     }
 
@@ -139,7 +159,9 @@ impl Dispatcher {
     /// The default backend's description of itself, for a model's prompt. See also [`Session::describe`].
     pub async fn describe(&self) -> Result<String, Error> {
         let backend = &self.shared.backends[0].backend;
-        self.shared.describe(&**backend, self.limits()).await
+        self.shared
+            .describe(&**backend, &self.shared.extensions, self.limits())
+            .await
     }
 
     /// The limits of a session that sets none.
@@ -166,10 +188,15 @@ impl NamedBackend {
 }
 
 impl Shared {
-    async fn describe(&self, backend: &dyn Backend, limits: &Limits) -> Result<String, Error> {
+    async fn describe(
+        &self,
+        backend: &dyn Backend,
+        extensions: &Extensions,
+        limits: &Limits,
+    ) -> Result<String, Error> {
         let own = backend.describe(limits).await? + self.policy.paths.describe();
         let takes = |kind| backend.takes(kind);
-        Ok(self.extensions.describe(takes, own).await)
+        Ok(extensions.describe(takes, own).await)
     }
 
     fn backend(&self, name: &str) -> Result<&NamedBackend, SetupError> {

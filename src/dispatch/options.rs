@@ -4,7 +4,8 @@ use std::{any::Any, fmt, path::PathBuf, sync::Arc};
 
 use tokio_util::sync::CancellationToken;
 
-use crate::{Limits, backend::Stream};
+use super::scope::{Access, Mount};
+use crate::{Input, Limits, Stdin, Tool, backend::Stream, config::Environment, extension::Helper};
 
 pub(super) type OutputCallback = Arc<dyn Fn(Stream, &str) + Send + Sync>;
 
@@ -18,6 +19,10 @@ pub struct SessionOptions {
     pub(super) source: Option<String>,
     pub(super) stateful: bool,
     pub(super) keep_shell: bool,
+    pub(super) access: Access,
+    pub(super) env: Environment,
+    pub(super) helpers: Vec<Helper>,
+    pub(super) tools: Vec<Tool>,
 }
 
 impl SessionOptions {
@@ -58,6 +63,51 @@ impl SessionOptions {
         self
     }
 
+    /// Sends the writes to the work directory to an overlay, and leaves its real files as they are until
+    /// [`Session::commit`](super::Session::commit). It needs [`SessionOptions::work_dir`] and the wasm backend.
+    pub fn review(mut self, review: bool) -> Self {
+        self.access.review = review;
+        self
+    }
+
+    /// Shows blocks a further directory of the host's. Only the wasm backend takes this.
+    pub fn mount(mut self, mount: Mount) -> Self {
+        self.access.mounts.push(mount);
+        self
+    }
+
+    /// Makes the paths of the work directory that match `glob`, a line in gitignore's syntax, absent. Only the wasm
+    /// backend takes this.
+    pub fn hide(mut self, glob: impl Into<String>) -> Self {
+        self.access.hidden.push(glob.into());
+        self
+    }
+
+    /// As [`SessionOptions::hide`], but the paths can still be read.
+    pub fn read_only(mut self, glob: impl Into<String>) -> Self {
+        self.access.read_only.push(glob.into());
+        self
+    }
+
+    /// Gives this session's blocks an environment variable, beside the dispatcher's or in the place of one.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.0.insert(name.into(), value.into());
+        self
+    }
+
+    /// [`DispatcherBuilder::helper`](super::DispatcherBuilder::helper), for this session alone.
+    pub fn helper(mut self, name: impl Into<String>, source: impl Into<String>) -> Self {
+        let (name, source) = (name.into(), source.into());
+        self.helpers.push(Helper { name, source });
+        self
+    }
+
+    /// [`DispatcherBuilder::tool`](super::DispatcherBuilder::tool), for this session alone.
+    pub fn tool(mut self, tool: Tool) -> Self {
+        self.tools.push(tool);
+        self
+    }
+
     /// Names the source of calls that name none themselves.
     pub fn source(mut self, source: impl Into<String>) -> Self {
         self.source = Some(source.into());
@@ -77,6 +127,7 @@ pub struct RunOptions {
     pub(super) is_operators: bool,
     /// The block's position among those that came with it, and how many they are.
     pub(super) place: Option<(usize, usize)>,
+    pub(super) input: Input,
 }
 
 impl RunOptions {
@@ -103,6 +154,37 @@ impl RunOptions {
     /// `callback` is called on the block's own thread and must not wait: hand the text to a channel.
     pub fn on_output(mut self, callback: impl Fn(Stream, &str) + Send + Sync + 'static) -> Self {
         self.on_output = Some(Arc::new(callback));
+        self
+    }
+
+    /// Gives each block of the call these bytes as its standard input.
+    pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.input.stdin = Some(Stdin::new(bytes.into().into()));
+        self
+    }
+
+    /// Gives each block of the call these arguments: `sys.argv[1:]`, or `"$@"`.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.input.args = args.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Gives each block of the call a variable. Unlike a session's, its value is shown to the approver and recorded.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.input.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// Starts each block of the call in this directory of the sandbox: absolute, or from the work directory.
+    pub fn cwd(mut self, directory: impl Into<String>) -> Self {
+        self.input.cwd = Some(directory.into());
+        self
+    }
+
+    /// Replaces the session's limits for each block of the call. Start from [`Session::limits`](super::Session::limits),
+    /// since those on the disk belong to the session.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.input.limits = Some(limits);
         self
     }
 

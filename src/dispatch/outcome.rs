@@ -107,7 +107,10 @@ pub struct Outcome {
     pub peak_memory_bytes: u64,
     /// Paths in the work directory that it created or changed, sorted: at most 1,000.
     pub files: Vec<String>,
-    /// Whether it changed more files than `files` names.
+    /// Paths of the files and links there that it deleted, sorted: at most 1,000.
+    #[serde(default)]
+    pub deleted: Vec<String>,
+    /// Whether it changed more files than `files` and `deleted` name.
     #[serde(default)]
     pub files_truncated: bool,
     /// Its attempts to reach outside the sandbox.
@@ -159,6 +162,7 @@ impl Outcome {
             fuel_used: 0,
             peak_memory_bytes: 0,
             files: Vec::new(),
+            deleted: Vec::new(),
             files_truncated: false,
             violations: Vec::new(),
             artifacts: Vec::new(),
@@ -180,7 +184,7 @@ impl Outcome {
         }
         outcome.fuel_used = finished.fuel_used;
         outcome.peak_memory_bytes = finished.peak_memory_bytes;
-        outcome.files = finished.files;
+        (outcome.files, outcome.deleted) = (finished.files, finished.deleted);
         outcome.files_truncated = finished.files_truncated;
         outcome.artifacts = finished.artifacts;
         outcome.state_lost = finished.state_lost;
@@ -189,7 +193,7 @@ impl Outcome {
         if outcome.files_truncated {
             outcome.say(&format!(
                 "The list of changed files is truncated: the block changed more than the {} that it names.",
-                outcome.files.len()
+                outcome.files.len() + outcome.deleted.len()
             ));
         }
         for sentence in sentences.iter().flatten().chain(&ending) {

@@ -67,6 +67,10 @@ impl Session {
             let message = message.collect::<Vec<_>>().join(" ");
             return Err(Error::NoRunnableBlock(message));
         }
+        let blocks: Vec<_> = blocks
+            .into_iter()
+            .map(|it| self.with_input(it, options))
+            .collect();
         let invalid = blocks
             .iter()
             .position(|block| !block.is_incomplete() && self.flaw_in(block).is_some());

@@ -9,11 +9,12 @@ use super::{
     AlertKind, NamedBackend, OnViolation, Outcome, Report, RunOptions, Shared,
     attempt::{Attempt, Failure},
     budget::Spent,
+    scope::Access,
 };
 use crate::{
     Block, Error, Limits, Request, Workspace,
     audit::{Event, Receipt},
-    backend::{BackendError, Sandbox, SessionSetup},
+    backend::{BackendError, Extensions, Sandbox, SessionSetup},
     digest::random_name,
     text::quote,
 };
@@ -43,6 +44,10 @@ pub struct Session {
     pub(super) is_stateful: bool,
     pub(super) keeps_shell: bool,
     pub(super) workspace: Arc<Workspace>,
+    pub(super) access: Access,
+    /// Its own variables, which follow the dispatcher's.
+    pub(super) env: Vec<(String, String)>,
+    pub(super) extensions: Arc<Extensions>,
     pub(super) limits: Limits,
     pub(super) source: Option<String>,
     /// How many blocks have been given a number, whether or not they ran.
@@ -65,6 +70,9 @@ impl Session {
         source: Option<String>,
     ) -> Self {
         Self {
+            extensions: shared.extensions.clone(),
+            access: Access::default(),
+            env: Vec::new(),
             shared,
             id: random_name(),
             backend,
@@ -123,8 +131,8 @@ impl Session {
 
     /// The operator's additions, to describe while the session is busy.
     #[cfg(feature = "mcp")]
-    pub(crate) fn extensions(&self) -> Arc<crate::backend::Extensions> {
-        self.shared.extensions.clone()
+    pub(crate) fn extensions(&self) -> Arc<Extensions> {
+        self.extensions.clone()
     }
 
     /// Why the session is halted, if it is.
@@ -146,14 +154,18 @@ impl Session {
 
     /// The backend's description of itself, for a model's prompt.
     pub async fn describe(&self) -> Result<String, Error> {
-        let description = (self.shared.describe(&*self.backend.backend, &self.limits)).await?;
+        let description =
+            (self
+                .shared
+                .describe(&*self.backend.backend, &self.extensions, &self.limits))
+            .await?;
         Ok(description + &self.state_note())
     }
 
     pub(crate) fn state_note(&self) -> String {
         let notebook = if self.is_stateful { STATEFUL } else { "" };
         let shell = if self.keeps_shell { KEPT_SHELL } else { "" };
-        [notebook, shell].concat()
+        [notebook, shell, &self.access.describe()].concat()
     }
 
     /// Makes the backend ready now, which otherwise happens once the first block is approved.
@@ -173,9 +185,10 @@ impl Session {
         self.run_with(block, &RunOptions::new()).await
     }
 
-    /// [`Session::run`], with cancellation, a source or streamed output.
+    /// [`Session::run`], with input, limits, cancellation, a source or streamed output.
     pub async fn run_with(&mut self, block: Block, options: &RunOptions) -> Result<Outcome, Error> {
         self.partial_report = None;
+        let block = self.with_input(block, options);
         self.attempt(block, options).await.map_err(|failure| {
             let Failure { error, outcome } = *failure;
             self.cut_short(vec![outcome], Vec::new(), error)
@@ -206,6 +219,7 @@ impl Session {
     /// What the approver would be asked about `block` now, for hosts that must ask a person before they
     /// make the call. `None` if the block would be rejected unasked. Nothing is run or recorded.
     pub fn preview(&self, block: &Block, options: &RunOptions) -> Option<Request> {
+        let block = &self.with_input(block.clone(), options);
         self.objection(block, options).is_none().then(|| {
             let hash = block.hash(self.backend());
             self.request(block, hash, self.numbered + 1, options)
@@ -229,11 +243,16 @@ impl Session {
     }
 
     /// Clears the backend's state and all files but those in a work directory that the operator supplied.
-    /// A halt and the budget stay as they are.
+    /// Changes that await review, a halt and the budget stay as they are.
     pub async fn restart(&mut self) -> Result<(), Error> {
         let session = &self.id;
         self.shared.log.append(&Event::Restart { session }).await?;
-        self.release(Workspace::clear).await?;
+        let clear = if self.is_in_review() {
+            Workspace::clear_scratch
+        } else {
+            Workspace::clear
+        };
+        self.release(clear).await?;
         let Some(path) = self.workspace.supplied_path() else {
             return Ok(());
         };
@@ -249,6 +268,7 @@ impl Session {
     pub async fn carry_to(&mut self, backend: &str) -> Result<(), Error> {
         let next = self.shared.backend(backend)?.clone();
         next.check_state(self.is_stateful, self.keeps_shell)?;
+        self.access.check_backend(&next)?;
         self.shared
             .log
             .append(&Event::Carry {
@@ -262,7 +282,7 @@ impl Session {
         Ok(())
     }
 
-    /// Releases the backend's resources and removes the temporary directories.
+    /// Releases the backend's resources and removes the temporary directories, with any changes that await review.
     pub async fn close(mut self) -> Result<(), Error> {
         let released = self.release(Workspace::clear).await;
         self.settle_before_closing().await;
@@ -298,18 +318,26 @@ impl Session {
     }
 
     pub(super) fn setup(&self) -> SessionSetup {
+        let is_kept = |(name, _): &&(String, String)| self.env.iter().all(|(own, _)| own != name);
+        let env = self
+            .shared
+            .policy
+            .env
+            .iter()
+            .filter(is_kept)
+            .chain(&self.env);
         SessionSetup {
             id: self.id.clone(),
             workspace: self.workspace.clone(),
             limits: self.limits.clone(),
-            env: self.shared.policy.env.clone(),
+            env: env.cloned().collect(),
             stop_on_violation: self.shared.policy.on_violation == OnViolation::Halt,
             strict_paths: self.shared.policy.paths.is_strict,
             tripwires: self.shared.policy.paths.tripwires.clone(),
             host_paths: self.shared.policy.paths.host_paths.clone(),
             stateful: self.is_stateful,
             keep_shell: self.keeps_shell,
-            extensions: self.shared.extensions.clone(),
+            extensions: self.extensions.clone(),
         }
     }
 
@@ -382,7 +410,7 @@ impl Session {
         if !self.backend.backend.supports(language) {
             return Some(format!("The {backend} backend does not run {language}."));
         }
-        block.flaw().map(str::to_owned)
+        (block.flaw().map(str::to_owned)).or_else(|| self.flaw_in_input(block))
     }
 
     pub(super) fn request(
@@ -407,6 +435,9 @@ impl Session {
             source: self.source_of(options).map(str::to_owned),
             halt: self.halt.clone(),
             tool_call: None,
+            changes: None,
+            writable_mounts: (self.access.mounts.iter().filter(|it| it.writable).cloned())
+                .collect(),
             context: options.context.clone(),
         }
     }

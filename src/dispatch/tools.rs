@@ -21,7 +21,7 @@ use crate::{
     approval::gate::{self, Verdict},
     audit::{Event, Receipt, ToolIntent, ToolResult},
     digest::sha256,
-    extension::{ToolLine, ToolRequest},
+    extension::{Extensions, ToolLine, ToolRequest},
     text::{quote, shorten},
 };
 
@@ -34,6 +34,7 @@ const NAME_BYTES: usize = 256;
 /// One block's calls.
 struct Desk {
     shared: Arc<Shared>,
+    extensions: Arc<Extensions>,
     /// What the approver was asked about the block itself.
     block: Request,
     numbered: AtomicU64,
@@ -48,9 +49,10 @@ struct Fault(&'static str, String);
 /// A line for `block`, and the future that answers on it. Dropping that drops the calls in progress.
 pub(super) fn open(
     shared: Arc<Shared>,
+    extensions: Arc<Extensions>,
     block: Request,
 ) -> (ToolLine, impl Future<Output = Infallible>) {
-    let tools = &shared.extensions.tools;
+    let tools = &extensions.tools;
     let (requests, mut incoming) = mpsc::unbounded_channel();
     let largest = tools.iter().map(|tool| tool.max_bytes).max();
     let line = ToolLine {
@@ -60,6 +62,7 @@ pub(super) fn open(
     let desk = Desk {
         calls: tools.iter().map(|_| AtomicU64::new(0)).collect(),
         shared,
+        extensions,
         block,
         numbered: 0.into(),
         refused: 0.into(),
@@ -139,7 +142,7 @@ impl Desk {
     }
 
     fn admit<'a>(&self, name: &str, arguments: &'a str) -> Result<(&Tool, Arguments<'a>), String> {
-        let (tool, calls) = (self.shared.extensions.tools.iter())
+        let (tool, calls) = (self.extensions.tools.iter())
             .zip(&self.calls)
             .find(|(tool, _)| tool.name == name)
             .ok_or_else(|| format!("there is no tool named {}", quote(name)))?;

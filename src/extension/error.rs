@@ -14,6 +14,12 @@ pub(crate) enum ExtensionError {
     Helper { name: String, why: &'static str },
     #[error("the host tool `{name}` {why}")]
     Tool { name: String, why: &'static str },
+    #[error("cannot use {} as the command {}: {why}", path.display(), quote(.name))]
+    Command {
+        name: String,
+        path: PathBuf,
+        why: String,
+    },
     #[error("{} is given twice as {what}", quote(.name))]
     SameName { name: String, what: String },
     #[error(

@@ -7,6 +7,7 @@ use super::{ExtensionError, TOOLS_MODULE};
 /// How many lines of a definition a prompt shows.
 const MAX_HEADING_LINES: usize = 24;
 
+#[derive(Clone)]
 pub(crate) struct Helper {
     pub name: String,
     pub source: String,

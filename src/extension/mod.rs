@@ -1,12 +1,14 @@
-//! What an operator adds to the sandbox: packages, helper modules and host tools.
+//! What an operator adds to the sandbox: packages, helper modules, host tools and commands.
 
+mod command;
 mod error;
 mod helper;
 pub(crate) mod packages;
 mod tool;
 
-use std::{fmt, path::PathBuf};
+use std::{fmt, path::PathBuf, sync::Arc};
 
+pub(crate) use command::Command;
 use error::ExtensionError;
 pub(crate) use helper::Helper;
 pub use tool::{Tool, ToolCall};
@@ -33,15 +35,20 @@ pub enum Extension {
     Helpers,
     /// Functions of the host's.
     Tools,
+    /// Programs, as WASI modules.
+    Commands,
 }
 
-/// One dispatcher's additions.
+/// One dispatcher's additions, or one session's.
 #[derive(Debug, Default)]
 pub struct Extensions {
     pub(crate) packages: Option<PathBuf>,
     pub(crate) preload: Vec<String>,
     pub(crate) helpers: Vec<Helper>,
     pub(crate) tools: Vec<Tool>,
+    pub(crate) commands: Vec<Command>,
+    /// The dispatcher's, if these are a session's, which differ only in helpers and tools.
+    pub(crate) base: Option<Arc<Self>>,
 }
 
 impl Extensions {
@@ -55,6 +62,44 @@ impl Extensions {
         self.helpers.iter().map(|it| (&*it.name, &*it.source))
     }
 
+    /// These with a session's own, which take the place of any of the same name.
+    pub(crate) fn for_session(
+        self: &Arc<Self>,
+        helpers: Vec<Helper>,
+        tools: Vec<Tool>,
+    ) -> Result<Arc<Self>, ExtensionError> {
+        if helpers.is_empty() && tools.is_empty() {
+            return Ok(self.clone());
+        }
+        let kept_helpers = self
+            .helpers
+            .iter()
+            .filter(|it| helpers.iter().all(|own| own.name != it.name));
+        let kept_tools = self
+            .tools
+            .iter()
+            .filter(|it| tools.iter().all(|own| own.name != it.name));
+        let all = Self {
+            packages: self.packages.clone(),
+            preload: self.preload.clone(),
+            helpers: kept_helpers.chain(&helpers).cloned().collect(),
+            tools: kept_tools.chain(&tools).cloned().collect(),
+            commands: self.commands.clone(),
+            base: Some(self.clone()),
+        };
+        all.check()?;
+        Ok(Arc::new(all))
+    }
+
+    /// The kinds that a session has and its dispatcher lacks.
+    pub(crate) fn own_kinds(&self) -> impl Iterator<Item = Extension> {
+        (self.kinds()).filter(|&kind| {
+            self.base
+                .as_ref()
+                .is_some_and(|base| base.kinds().all(|it| it != kind))
+        })
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.preload.is_empty() && self.kinds().next().is_none()
     }
@@ -64,6 +109,7 @@ impl Extensions {
             self.packages.is_some().then_some(Extension::Packages),
             (!self.helpers.is_empty()).then_some(Extension::Helpers),
             (!self.tools.is_empty()).then_some(Extension::Tools),
+            (!self.commands.is_empty()).then_some(Extension::Commands),
         ]
         .into_iter()
         .flatten()
@@ -85,6 +131,12 @@ impl Extensions {
             return Err(ExtensionError::HelpersTooLarge);
         }
         check_names("a host tool", self.tools.iter().map(|it| &it.name))?;
+        for (index, Command { name, .. }) in self.commands.iter().enumerate() {
+            if self.commands[..index].iter().any(|it| it.name == *name) {
+                let (name, what) = (name.clone(), "a command".to_owned());
+                return Err(ExtensionError::SameName { name, what });
+            }
+        }
         self.tools.iter().try_for_each(Tool::check)
     }
 
@@ -102,14 +154,24 @@ impl Extensions {
                 }
                 Extension::Helpers => self.helpers.iter().map(Helper::describe).collect(),
                 Extension::Tools => vec![tool::describe(&self.tools)],
+                Extension::Commands => {
+                    let names: Vec<_> = self.commands.iter().map(|it| &*it.name).collect();
+                    vec![format!(
+                        "The operator has added these commands: {}.",
+                        names.join(" ")
+                    )]
+                }
             };
             description = [description, paragraphs.join("\n")].join("\n");
         }
         description
     }
 
-    /// `runtime`, a sandbox's own account for the record, with a hash of the helper modules.
-    pub(crate) fn noted_in(&self, runtime: String) -> String {
+    /// `runtime`, a sandbox's own account for the record, with the hashes of the commands and the helper modules.
+    pub(crate) fn noted_in(&self, mut runtime: String) -> String {
+        for Command { name, sha256, .. } in &self.commands {
+            runtime += &format!(" command:{name}:sha256:{sha256}");
+        }
         if self.helpers.is_empty() {
             return runtime;
         }
@@ -124,6 +186,7 @@ impl fmt::Display for Extension {
             Self::Packages => "a packages directory",
             Self::Helpers => "helper modules",
             Self::Tools => "host tools",
+            Self::Commands => "WASI commands",
         })
     }
 }

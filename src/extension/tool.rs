@@ -23,6 +23,7 @@ pub struct Tool {
     pub(crate) name: String,
     pub(crate) function: Arc<Function>,
     pub(crate) parameters: Vec<String>,
+    signature: Option<String>,
     pub(crate) description: String,
     pub(crate) needs_approval: bool,
     pub(crate) timeout: Duration,
@@ -80,6 +81,7 @@ impl Tool {
             name: name.into(),
             function: Arc::new(with_json),
             parameters: Vec::new(),
+            signature: None,
             description: String::new(),
             needs_approval: false,
             timeout: Duration::from_secs(30),
@@ -113,6 +115,12 @@ impl Tool {
     /// Names the arguments that a block may also give by position.
     pub fn parameters(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.parameters = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Gives a model's prompt the types and defaults too, as Python writes them: `(city: str, days: int = 3) -> dict`.
+    pub fn signature(mut self, text: impl Into<String>) -> Self {
+        self.signature = Some(text.into());
         self
     }
 
@@ -181,8 +189,9 @@ pub(super) fn describe(tools: &[Tool]) -> String {
             true => " [each call needs approval]",
             false => "",
         };
-        let (parameters, about) = (tool.parameters.join(", "), tool.description.trim());
-        let line = format!("{name}({parameters}){approval} {about}");
+        let signature =
+            (tool.signature.clone()).unwrap_or_else(|| format!("({})", tool.parameters.join(", ")));
+        let line = format!("{name}{signature}{approval} {}", tool.description.trim());
         text = text + "\n  " + &line.trim_end().replace('\n', "\n    ");
     }
     text

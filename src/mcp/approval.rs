@@ -72,9 +72,14 @@ pub(super) fn note_on(written: &[String]) -> String {
 
 /// The form has a required field because a client may accept an empty form without showing it.
 pub(super) fn question(request: &Request, note: &str) -> ElicitRequestParams {
+    let title = if request.changes.is_some() {
+        request.question()
+    } else {
+        "Run this block".into()
+    };
     let form = json!({
         "type": "object",
-        "properties": {"approve": {"type": "boolean", "title": "Run this block"}},
+        "properties": {"approve": {"type": "boolean", "title": title}},
         "required": ["approve"],
     });
     ElicitRequestParams::FormElicitationParams {

@@ -3,7 +3,9 @@
 mod approval;
 mod envelope;
 mod files;
+mod input;
 mod questions;
+mod review;
 mod run;
 mod tools;
 mod transport;
@@ -120,6 +122,9 @@ impl ServerHandler for Server {
             tools::READ_FILE => state.read_file(&call).await.map(Into::into),
             tools::LIST_FILES => state.list_files(&call).await.map(Into::into),
             tools::RESTART => state.restart(&call).await.map(Into::into),
+            tools::LIST_CHANGES => state.list_changes(&call).await.map(Into::into),
+            tools::COMMIT_CHANGES => state.commit_changes(&call, &context).await,
+            tools::DISCARD_CHANGES => state.discard_changes(&call).await.map(Into::into),
             name => {
                 let why = format!("there is no tool named {}", quote(name));
                 return Err(ErrorData::invalid_params(why, None));

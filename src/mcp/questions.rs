@@ -13,7 +13,7 @@ use rmcp::model::{
 };
 
 use super::approval::{covers, decision, question, unanswered};
-use crate::{Block, Decision, Request, digest::random_name};
+use crate::{Decision, Request, digest::random_name};
 
 /// Each holds a block of up to 1 MiB.
 const MAX_OPEN: usize = 64;
@@ -84,10 +84,10 @@ impl Questions {
     }
 
     /// Gives up on the oldest question, if it has waited for `age` or there are too many.
-    pub fn abandon(&mut self, age: Duration) -> Option<Block> {
+    pub fn abandon(&mut self, age: Duration) -> Option<Request> {
         let is_due = self.open.len() > MAX_OPEN || self.open.front()?.since.elapsed() >= age;
         let mut asked = self.open.pop_front_if(|_| is_due)?;
-        asked.requests.pop().map(|request| request.block)
+        asked.requests.pop()
     }
 }
 

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use rmcp::{
     RoleServer,
-    model::{CallToolRequestParams, CallToolResponse, CallToolResult, ProtocolVersion},
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, InputRequiredResult,
+        ProtocolVersion,
+    },
     schemars::{self, JsonSchema},
     service::RequestContext,
 };
@@ -15,6 +18,7 @@ use super::{
     approval::{Route, note_on},
     arguments,
     files::{MAX_IMAGES, as_image},
+    input::{LowerLimits, Variables},
     structured,
 };
 use crate::{Block, Error, Language, Request, RunOptions};
@@ -29,6 +33,18 @@ pub(super) struct RunCode {
     /// python, bash or sh.
     #[serde(default = "python")]
     language: String,
+    /// Its standard input.
+    stdin: Option<String>,
+    /// Its arguments: sys.argv[1:], or "$@".
+    #[serde(default)]
+    args: Vec<String>,
+    /// Further environment variables.
+    #[serde(default)]
+    env: Variables,
+    /// The directory to start in: absolute, or from the work directory.
+    cwd: Option<String>,
+    /// Limits for this script alone.
+    limits: Option<LowerLimits>,
 }
 
 fn python() -> String {
@@ -50,6 +66,8 @@ pub(super) struct Ran {
     duration_ms: f64,
     /// The first 100 files that the code created or changed.
     files: Vec<String>,
+    /// The first 100 that it deleted.
+    deleted: Vec<String>,
     /// Whether it changed more files than those.
     files_truncated: bool,
     /// Whether the state of the notebook or of the kept shell was lost.
@@ -77,25 +95,33 @@ impl State {
         call: &CallToolRequestParams,
         context: &RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, Error> {
-        let RunCode { code, language } = arguments(call)?;
+        let RunCode {
+            code,
+            language,
+            stdin,
+            args,
+            env,
+            cwd,
+            limits,
+        } = arguments(call)?;
         let block = Block::new(language.parse()?, code);
+        let limits = limits.unwrap_or_default().apply(self.session.limits())?;
+        let options = RunOptions::new()
+            .cancel(context.ct.clone())
+            .args(args)
+            .limits(limits);
+        let options = stdin.into_iter().fold(options, RunOptions::stdin);
+        let options = cwd.into_iter().fold(options, RunOptions::cwd);
+        let options =
+            (env.into_iter()).fold(options, |options, (name, value)| options.env(name, value));
         self.deny_unanswered(self.questions.patience).await;
 
-        let note = note_on(&self.written);
-        let route = if !self.asks || !can_ask(context) {
-            Route::Unable
-        } else if !asks_between_calls(context) {
-            Route::Live(context.peer.clone(), note)
-        } else {
-            let requests = self.requests_for(&block);
-            match self.questions.answers(call, &requests) {
-                None if !requests.is_empty() => {
-                    return Ok(self.questions.ask(requests, &note).into());
-                }
-                answers => Route::Collected(answers.unwrap_or_default().into()),
-            }
+        let options = match self.route(call, context, note_on(&self.written), |it| {
+            it.requests_for(&block, &options)
+        }) {
+            Ok(route) => options.context(route),
+            Err(question) => return Ok((*question).into()),
         };
-        let options = RunOptions::new().cancel(context.ct.clone()).context(route);
         let (mut outcome, failure) = match self.session.run_with(block, &options).await {
             Ok(outcome) => (outcome, None),
             Err(error) => match self
@@ -117,7 +143,9 @@ impl State {
         let mut images: Vec<_> = displayed.take(MAX_IMAGES).collect();
         images.extend(self.images_among(&outcome.files).await);
         let is_error = !outcome.is_success() || failure.is_some();
-        let files_truncated = outcome.files_truncated || outcome.files.len() > MAX_NAMED_FILES;
+        let files_truncated = outcome.files_truncated
+            || outcome.files.len().max(outcome.deleted.len()) > MAX_NAMED_FILES;
+        outcome.deleted.truncate(MAX_NAMED_FILES);
         outcome.files.truncate(MAX_NAMED_FILES);
         let mut result = structured(Ran {
             status: outcome.status.name(),
@@ -126,6 +154,7 @@ impl State {
             truncated: outcome.truncated,
             duration_ms: outcome.duration_ms,
             files: outcome.files,
+            deleted: outcome.deleted,
             files_truncated,
             state_lost: outcome.state_lost,
             halted: self.session.halt().is_some(),
@@ -136,9 +165,30 @@ impl State {
         Ok(result.into())
     }
 
+    /// How the call gets its decisions, or else the question that the client must answer first.
+    pub(super) fn route(
+        &mut self,
+        call: &CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+        note: String,
+        requests: impl FnOnce(&Self) -> Vec<Request>,
+    ) -> Result<Route, Box<InputRequiredResult>> {
+        if !self.asks || !can_ask(context) {
+            return Ok(Route::Unable);
+        }
+        if !asks_between_calls(context) {
+            return Ok(Route::Live(context.peer.clone(), note));
+        }
+        let requests = requests(self);
+        match self.questions.answers(call, &requests) {
+            None if !requests.is_empty() => Err(self.questions.ask(requests, &note).into()),
+            answers => Ok(Route::Collected(answers.unwrap_or_default().into())),
+        }
+    }
+
     /// What the approver will be asked if `block` is run now.
-    fn requests_for(&self, block: &Block) -> Vec<Request> {
-        let Some(mut request) = self.session.preview(block, &RunOptions::new()) else {
+    fn requests_for(&self, block: &Block, options: &RunOptions) -> Vec<Request> {
+        let Some(mut request) = self.session.preview(block, options) else {
             return Vec::new();
         };
         let init = self.session.preview_init();
@@ -148,10 +198,18 @@ impl State {
 
     /// Puts blocks whose questions have waited for `age` through the gate, so that they are recorded as denied.
     pub(super) async fn deny_unanswered(&mut self, age: Duration) {
-        while let Some(block) = self.questions.abandon(age) {
+        while let Some(request) = self.questions.abandon(age) {
             let options = RunOptions::new().context(Route::Collected(Vec::new().into()));
-            if let Err(error) = self.session.run_with(block, &options).await {
-                tracing::error!(%error, "an unanswered block was not recorded");
+            let denied = match request.changes {
+                Some(_) => self.session.commit_with(&options).await.map(drop),
+                None => self
+                    .session
+                    .run_with(request.block, &options)
+                    .await
+                    .map(drop),
+            };
+            if let Err(error) = denied {
+                tracing::error!(%error, "an unanswered question was not recorded");
             }
         }
     }

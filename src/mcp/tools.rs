@@ -1,4 +1,4 @@
-//! What the model is told about the tools. None of them takes a setting.
+//! What the model is told about the tools. None of them can loosen a setting.
 
 use std::{sync::Arc, time::Duration};
 
@@ -9,6 +9,7 @@ use rmcp::{
 
 use super::{
     files::{File, ListFiles, Listing, Read, ReadFile, WriteFile},
+    review::{Changes, Committed, ListChanges, Nothing},
     run::{Ran, Restart, Restarted, RunCode},
 };
 use crate::{
@@ -21,6 +22,9 @@ pub(super) const WRITE_FILE: &str = "write_file";
 pub(super) const READ_FILE: &str = "read_file";
 pub(super) const LIST_FILES: &str = "list_files";
 pub(super) const RESTART: &str = "restart";
+pub(super) const LIST_CHANGES: &str = "list_changes";
+pub(super) const COMMIT_CHANGES: &str = "commit_changes";
+pub(super) const DISCARD_CHANGES: &str = "discard_changes";
 
 /// A first start compiles the guests, and clients give up on a server that is slow to list its tools.
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -31,6 +35,7 @@ pub(super) struct Catalogue {
     extensions: Arc<Extensions>,
     limits: Limits,
     state_note: String,
+    is_in_review: bool,
 }
 
 impl Catalogue {
@@ -40,6 +45,7 @@ impl Catalogue {
             extensions: session.extensions(),
             limits: session.limits().clone(),
             state_note: session.state_note(),
+            is_in_review: session.is_in_review(),
         }
     }
 
@@ -61,7 +67,25 @@ impl Catalogue {
         let replaces = ToolAnnotations::new().idempotent(true).open_world(false);
         // The other backends can be given a network.
         let runs = ToolAnnotations::new().open_world(self.backend.name() != "wasm");
-        vec![
+        let review = [
+            tool::<ListChanges, Changes>(
+                LIST_CHANGES,
+                "Lists the changes to the work directory that await a commit, with their diffs.",
+                reads.clone(),
+            ),
+            tool::<Nothing, Committed>(
+                COMMIT_CHANGES,
+                "Shows the user the changes and, if they agree, makes them to the real files. Without this the changes \
+                 are lost when the session ends. If it is denied, do not call it again.",
+                replaces.clone(),
+            ),
+            tool::<Nothing, Changes>(
+                DISCARD_CHANGES,
+                "Drops every change that awaits a commit.",
+                replaces.clone(),
+            ),
+        ];
+        let mut tools = vec![
             tool::<RunCode, Ran>(RUN_CODE, &run_code, runs),
             tool::<WriteFile, File>(
                 WRITE_FILE,
@@ -85,7 +109,9 @@ impl Catalogue {
                  chose. It does not lift a halt.",
                 replaces,
             ),
-        ]
+        ];
+        tools.extend(review.into_iter().filter(|_| self.is_in_review));
+        tools
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Not;
 
 use serde::Serialize;
+use serde_json::Value;
 
 use fumehood_types::{Artifact, Language, digest::sha256};
 
@@ -50,6 +51,21 @@ pub enum Event<'a> {
         session: &'a str,
         from: &'a str,
     },
+    Commit(CommitIntent<'a>),
+    /// How an approved commit ended.
+    CommitResult {
+        session: &'a str,
+        commit_hash: &'a str,
+        status: &'a str,
+        error: Option<&'a str>,
+    },
+    /// The session found a commit to its work directory that a kill had cut short, and undid it.
+    CommitUndone {
+        session: &'a str,
+    },
+    Discard {
+        session: &'a str,
+    },
     /// The first record after a rotation.
     Continued {
         from: &'a str,
@@ -75,6 +91,11 @@ pub struct Intent<'a> {
     pub stateful: bool,
     #[serde(skip_serializing_if = "Not::not")]
     pub keep_shell: bool,
+    /// The session's review mode, mounts and globs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<Value>,
     pub language: Language,
     pub filename: Option<&'a str>,
     pub code: &'a str,
@@ -102,6 +123,8 @@ pub struct RunResult<'a> {
     pub fuel_used: u64,
     pub peak_memory_bytes: u64,
     pub files: &'a [String],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub deleted: &'a [String],
     #[serde(skip_serializing_if = "Not::not")]
     pub files_truncated: bool,
     pub violations: &'a [String],
@@ -155,4 +178,27 @@ pub struct ToolResult<'a> {
     pub result: &'a str,
     pub bytes: usize,
     pub duration_ms: f64,
+}
+
+/// The changes that are put up for a commit and the decision on them, written before any is made.
+#[derive(Debug, Serialize)]
+pub struct CommitIntent<'a> {
+    pub session: &'a str,
+    pub source: Option<&'a str>,
+    pub work_dir: &'a str,
+    pub commit_hash: &'a str,
+    pub count: usize,
+    pub changes: Vec<RecordedChange<'a>>,
+    pub diff: &'a str,
+    pub diff_sha256: &'a str,
+    pub decision: &'a str,
+    pub decider_kind: &'a str,
+    pub decider: &'a str,
+    pub reason: Option<&'a str>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RecordedChange<'a> {
+    pub path: &'a str,
+    pub kind: &'a str,
 }

@@ -28,6 +28,9 @@ pub enum Error {
     /// The named program did not compile.
     #[error("cannot compile {0}: {1}")]
     Compile(String, #[source] Cause),
+    /// The operator's module for the named command cannot be used.
+    #[error("the command {0} is not a WASI preview 1 command: {1}")]
+    NotACommand(String, #[source] Cause),
     /// Compiled code could not be mapped or linked.
     #[error("cannot load compiled code: {0}")]
     Load(#[source] Cause),

@@ -15,6 +15,9 @@ use crate::{
 /// What our host functions and wasmtime's may need on a guest's stack.
 const HOST_STACK_BYTES: usize = 512 << 10;
 
+/// An operator's command is not charged for its stack, so that is kept small.
+const COMMAND_STACK_BYTES: usize = 1 << 20;
+
 /// How guests' memories lie in this process's address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
@@ -73,31 +76,59 @@ impl Layout {
     }
 }
 
-/// The one engine of the process.
-pub fn engine() -> Result<&'static Engine, Error> {
-    static ENGINE: OnceLock<Result<Engine, String>> = OnceLock::new();
-    let engine = ENGINE.get_or_init(|| new_engine().map_err(|error| cause(error).to_string()));
+type Made = OnceLock<Result<Engine, String>>;
+
+fn made_once(slot: &'static Made, make: fn() -> Result<Engine>) -> Result<&'static Engine, Error> {
+    let engine = slot.get_or_init(|| make().map_err(|error| cause(error).to_string()));
     (engine.as_ref()).map_err(|error| Error::Wasmtime(error.as_str().into()))
 }
 
-fn new_engine() -> Result<Engine> {
+/// The process's one engine for our guests.
+pub fn engine() -> Result<&'static Engine, Error> {
+    static ENGINE: Made = OnceLock::new();
+    made_once(&ENGINE, || {
+        if let Some(warning) = Layout::of_process().warning() {
+            tracing::warn!("{warning}");
+        }
+        let engine = Engine::new(&config(fumehood_meter::FEATURES, Creator::OF_VIEWS)?)?;
+        traps::remember_wasmtimes_handler();
+        Ok(engine)
+    })
+}
+
+/// The engine for the operator's commands, which wasmtime meters.
+pub fn engine_for_commands() -> Result<&'static Engine, Error> {
+    static ENGINE: Made = OnceLock::new();
+    // The first engine installs the handler of traps.
+    engine()?;
+    made_once(&ENGINE, || {
+        let features =
+            (WasmFeatures::WASM2 | WasmFeatures::TAIL_CALL | WasmFeatures::EXTENDED_CONST)
+                - WasmFeatures::GC_TYPES;
+        let mut config = config(features, Creator::OF_WHOLE_MEMORIES)?;
+        Engine::new(
+            config
+                .consume_fuel(true)
+                .max_wasm_stack(COMMAND_STACK_BYTES),
+        )
+    })
+}
+
+fn config(features: WasmFeatures, creator: Creator) -> Result<Config> {
     let layout = Layout::of_process();
-    if let Some(warning) = layout.warning() {
-        tracing::warn!("{warning}");
-    }
     let mut config = Config::new();
     config
-        // Only what the meter follows, whichever features of wasmtime another crate turns on.
+        // Only these, whichever features of wasmtime another crate turns on.
         .wasm_features(WasmFeatures::all(), false)
-        .wasm_features(fumehood_meter::FEATURES, true)
+        .wasm_features(features, true)
         .wasm_branch_hinting(true)
         .max_wasm_stack(layout.stack() - HOST_STACK_BYTES)
         .async_stack_size(layout.stack())
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false)
         .native_unwind_info(false)
-        .with_host_memory(Arc::new(Creator))
-        .with_host_stack(Arc::new(Creator))
+        .with_host_memory(Arc::new(creator))
+        .with_host_stack(Arc::new(creator))
         .memory_init_cow(false)
         .memory_reservation(layout.reservation() as u64)
         .memory_guard_size(layout.guard() as u64)
@@ -106,9 +137,7 @@ fn new_engine() -> Result<Engine> {
         .gc_heap_guard_size(Layout::Compact.guard() as u64)
         .gc_heap_may_move(false);
     use_common_instructions(&mut config)?;
-    let engine = Engine::new(&config)?;
-    traps::remember_wasmtimes_handler();
-    Ok(engine)
+    Ok(config)
 }
 
 /// Compiles for x86-64-v3 and not for this very processor, so that a prepared cache works on others.

@@ -45,8 +45,8 @@ pub struct Block {
     pub output: Arc<dyn OutputSink>,
     /// Who answers [`crate::CHANNEL_CALLS`].
     pub channel: Option<Box<dyn Channel>>,
-    /// The block's code, unless that is a file in the work directory.
-    pub script: Option<Script>,
+    /// The block's code, unless that is a file in the work directory, and its input.
+    pub scripts: Vec<Script>,
 }
 
 /// What a block leaves to tell.
@@ -54,7 +54,9 @@ pub struct Block {
 pub struct Report {
     /// Paths in the work directory that it created or changed, sorted.
     pub files: Vec<String>,
-    /// Whether there were more of them than a result may list.
+    /// Those that it deleted, sorted.
+    pub deleted: Vec<String>,
+    /// Whether there were more of either than a result may list.
     pub files_truncated: bool,
     /// Its attempts to reach outside the sandbox, each as a sentence.
     pub violations: Vec<String>,
@@ -87,7 +89,7 @@ impl Kernel {
         Self {
             processes: Processes::new(services.clone()),
             descriptors: Descriptors::new(services.clone()),
-            tree: Tree::new(setup.image, setup.volumes, setup.paths),
+            tree: Tree::new(setup.image, setup.volumes, setup.paths, &services),
             services,
             programs: setup.programs,
             channel: None,
@@ -119,7 +121,7 @@ impl Kernel {
         self.services.set_output(Some(block.output));
         self.channel = block.channel;
         self.processes.begin_block();
-        self.tree.begin_block(block.script, &self.descriptors);
+        self.tree.begin_block(block.scripts, &self.descriptors);
         self.descriptors.mappings.begin_block();
         self.services.wake();
     }
@@ -130,23 +132,26 @@ impl Kernel {
         self.services.set_output(None);
         self.channel = None;
         let findings = self.services.take_findings();
-        let (files, files_truncated) = self.tree.end_block();
+        let touched = self.tree.end_block();
         Report {
-            files,
-            files_truncated,
+            files: touched.changed,
+            deleted: touched.deleted,
+            files_truncated: touched.is_cut,
             violations: findings.violations,
             advice: findings.advice,
         }
     }
 
-    /// Starts a process in the work directory, with standard input empty and its output going to the block's.
+    /// Starts a process in `directory`, which is a real path, with the block's input and output.
     pub fn start(
         &mut self,
+        directory: &[u8],
         command: Vec<Vec<u8>>,
         environment: Vec<Vec<u8>>,
     ) -> Result<Pid, StartError> {
         let pid = self.processes.start().map_err(StartError::Process)?;
         self.descriptors.add_table(pid);
+        (self.processes.get_mut(pid).map_err(StartError::Process)?).directory = directory.to_vec();
         let started = calls::start(&mut self.caller(pid, pid, &mut []), command, environment);
         started.inspect_err(|_| self.forget(pid)).map(|()| pid)
     }

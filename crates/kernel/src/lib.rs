@@ -42,6 +42,7 @@ mod tree;
 
 pub use self::{
     abi::Errno,
+    calls::number,
     channel::{CHANNEL_CALLS, Channel, Request, Response},
     error::{CopyError, StartError},
     kernel::{Block, Kernel, Report, Setup},
@@ -49,5 +50,8 @@ pub use self::{
     processes::{LiveProcess, Pid, Status, Tid},
     sandbox_files::SandboxFiles,
     scheduling::{Call, Effect, Reply},
-    tree::{HOME, Image, ImageBuilder, ImageEntry, PathRules, Script, Volumes, WORKSPACE},
+    tree::{
+        HOME, Image, ImageBuilder, ImageEntry, PathRules, STANDARD_INPUT, Script, Volumes,
+        WORKSPACE,
+    },
 };

@@ -69,6 +69,23 @@ impl SandboxFiles {
         tree.replace_file(&view, &node, contents)
     }
 
+    /// The real path of a directory that a block could enter, from the work directory.
+    pub fn directory(&mut self, path: &Path) -> io::Result<Vec<u8>> {
+        let caller = self.caller();
+        let node = (caller.tree).resolve(
+            &caller.view(),
+            AT_FDCWD,
+            path.as_os_str().as_bytes(),
+            true,
+            Intent::Look,
+        )?;
+        match node.existing()? {
+            stat if !stat.is_directory() => Err(Errno::NOTDIR.into()),
+            stat if !stat.allows(mode::EXECUTE) => Err(Errno::ACCES.into()),
+            _ => Ok(node.path),
+        }
+    }
+
     /// Reads as much of `range` as there is in a regular file.
     pub fn read(&mut self, path: &Path, range: Range<u64>) -> io::Result<FilePart> {
         let (mut caller, path) = (self.caller(), path.as_os_str().as_bytes());

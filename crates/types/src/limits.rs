@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{Error, units};
 
 /// What one block may use. Start from [`Limits::default`] and change fields.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Limits {
     /// Wall-clock time.
-    #[serde(deserialize_with = "units::duration")]
+    #[serde(serialize_with = "in_seconds", deserialize_with = "units::duration")]
     pub timeout: Duration,
     /// WebAssembly instructions, roughly. `None` scales with the timeout: see [`Limits::fuel_budget`].
     pub fuel: Option<u64>,
@@ -34,6 +34,10 @@ pub struct Limits {
     pub processes: u32,
     /// Open descriptors.
     pub descriptors: u32,
+}
+
+fn in_seconds<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(time.as_secs_f64())
 }
 
 /// More than a core can burn in a second, so that the clock ends an honest block first.

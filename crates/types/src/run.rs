@@ -29,7 +29,9 @@ pub struct Finished {
     pub peak_memory_bytes: u64,
     /// Paths in the work directory that the block created or changed, sorted.
     pub files: Vec<String>,
-    /// Whether there were more than `files` names.
+    /// Paths of the files and links there that it deleted, sorted.
+    pub deleted: Vec<String>,
+    /// Whether there were more than `files` or `deleted` names.
     pub files_truncated: bool,
     /// Attempts to reach outside the sandbox, each a sentence that names what was touched.
     pub violations: Vec<String>,
@@ -54,6 +56,7 @@ impl Finished {
             fuel_used: 0,
             peak_memory_bytes: 0,
             files: Vec::new(),
+            deleted: Vec::new(),
             files_truncated: false,
             violations: Vec::new(),
             advice: Vec::new(),
@@ -63,7 +66,7 @@ impl Finished {
         }
     }
 
-    /// Cuts `files` to [`Finished::MAX_FILES`], with the block's `own` file always among them.
+    /// Cuts both lists to [`Finished::MAX_FILES`], with the block's `own` file always among them.
     #[doc(hidden)]
     pub fn settle_files(&mut self, own: Option<&str>) {
         self.files.retain(|name| Some(name.as_str()) != own);
@@ -72,6 +75,9 @@ impl Finished {
         self.files_truncated |= self.files.len() > room;
         self.files.truncate(room);
         self.files.extend(own.map(str::to_owned));
+        self.files_truncated |= self.deleted.len() > Self::MAX_FILES;
+        self.deleted.sort();
+        self.deleted.truncate(Self::MAX_FILES);
         self.files.sort();
     }
 }

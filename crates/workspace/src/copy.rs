@@ -11,7 +11,7 @@ use std::{
 use bytesize::ByteSize;
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, Permissions};
 
-use super::{Workspace, read::open_regular};
+use super::{Scope, Workspace, read::open_regular};
 use fumehood_types::Limits;
 
 /// Room for the directories that a sandbox makes in the scratch directory for its own `/tmp`, `/var/log` and the like.
@@ -83,11 +83,19 @@ impl Workspace {
             made: Vec::new(),
         };
         if let Some(work) = self.existing_dir() {
-            copier.copy_tree(&work, &target.dir()?, 0)?;
+            copier.copy_tree(&work, &target.dir()?, 0, &self.scope)?;
         }
         let scratch = self.made.lock().scratch.clone();
         if let Some(scratch) = scratch {
-            copier.copy_tree(&scratch, &target.scratch()?, OWN_DIRECTORIES)?;
+            copier.copy_tree(
+                &scratch,
+                &target.scratch()?,
+                OWN_DIRECTORIES,
+                &Scope::default(),
+            )?;
+        }
+        if let Some((ours, theirs)) = self.overlay.as_ref().zip(target.overlay.as_ref()) {
+            theirs.copy_from(ours);
         }
         target.disk.copy_from(&self.disk);
         let result = finish(&copier.copies)?;
@@ -115,14 +123,22 @@ struct Copier<'a> {
 }
 
 impl Copier<'_> {
-    /// The first `free` directories do not count against the limit on files.
-    fn copy_tree(&mut self, from: &Dir, to: &Arc<Dir>, mut free: u64) -> Result<(), CopyError> {
+    /// The first `free` directories do not count against the limit on files. What `scope` hides is left out.
+    fn copy_tree(
+        &mut self,
+        from: &Dir,
+        to: &Arc<Dir>,
+        mut free: u64,
+        scope: &Scope,
+    ) -> Result<(), CopyError> {
         let mut waiting = vec![PathBuf::from(".")];
         while let Some(parent) = waiting.pop() {
             for entry in from.read_dir(&parent).map_err(naming(&parent))? {
                 let entry = entry?;
                 let (path, metadata) = (parent.join(entry.file_name()), entry.metadata()?);
-                if metadata.is_dir() {
+                if scope.hides(path.strip_prefix(".").unwrap_or(&path), metadata.is_dir()) {
+                    continue;
+                } else if metadata.is_dir() {
                     to.create_dir(&path)?;
                     waiting.push(path.clone());
                 } else if metadata.is_symlink() {

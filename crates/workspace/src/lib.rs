@@ -10,7 +10,10 @@ mod disk;
 mod list;
 mod protect;
 mod read;
+mod review;
+mod scope;
 mod temporary;
+mod view;
 mod write;
 
 use std::{
@@ -31,8 +34,12 @@ pub use list::{FileEntry, ListError};
 use parking_lot::Mutex;
 pub use protect::refuse_inside;
 pub use read::{FilePart, ReadError, read_part};
+use review::Overlay;
+pub use review::{Change, ChangeKind, CommitError, Content, Plan};
+pub use scope::{Mounted, Scope, ScopeError};
 use temporary::TempTree;
 pub use temporary::remove_leftovers;
+pub use view::{descend, if_present};
 pub use write::WriteError;
 
 const WORK: &str = "work";
@@ -43,6 +50,9 @@ const SCRATCH: &str = "scratch";
 pub struct Workspace {
     /// The operator's directory, which is never removed.
     supplied: Option<(PathBuf, Mutex<Arc<Dir>>)>,
+    /// In review mode, the work directory that is made is the overlay.
+    overlay: Option<Overlay>,
+    scope: Arc<Scope>,
     made: Mutex<Made>,
     disk: DiskAccount,
 }
@@ -84,6 +94,38 @@ impl Workspace {
         })
     }
 
+    /// This workspace under the operator's rules. With `review`, blocks write to an overlay of a supplied directory.
+    #[doc(hidden)]
+    pub fn scoped(mut self, scope: Scope, review: bool) -> Self {
+        self.overlay = (review && self.supplied.is_some()).then(Overlay::default);
+        self.scope = Arc::new(scope);
+        self
+    }
+
+    /// An empty workspace for a fork of this one, under the same rules and over the same original.
+    #[doc(hidden)]
+    pub fn for_fork(&self) -> Self {
+        let original = self.supplied_path().zip(self.original());
+        Self {
+            overlay: original.is_some().then(Overlay::default),
+            supplied: original.map(|(path, dir)| (path.to_owned(), dir.into())),
+            scope: self.scope.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// What blocks may see and change.
+    #[doc(hidden)]
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    /// The operator's directory, if blocks write to it.
+    fn written_in_place(&self) -> Option<Arc<Dir>> {
+        let (_, dir) = self.supplied.as_ref().filter(|_| self.overlay.is_none())?;
+        Some(dir.lock().clone())
+    }
+
     /// Takes up whatever directory is at the operator's path, which may have been removed and made again.
     #[doc(hidden)]
     pub fn reopen(&self) -> Result<(), OpenError> {
@@ -109,11 +151,11 @@ impl Workspace {
         &self.disk
     }
 
-    /// The work directory, made now if need be.
+    /// The directory that blocks write, made now if need be: the work directory, or in review mode the overlay.
     #[doc(hidden)]
     pub fn dir(&self) -> io::Result<Arc<Dir>> {
-        if let Some((_, dir)) = &self.supplied {
-            return Ok(dir.lock().clone());
+        if let Some(dir) = self.written_in_place() {
+            return Ok(dir);
         }
         let mut made = self.made.lock();
         if let Some(dir) = &made.work {
@@ -123,13 +165,10 @@ impl Workspace {
         Ok(made.work.insert(dir).clone())
     }
 
-    /// The work directory if it exists yet. Until then it is known to be empty.
+    /// [`Workspace::dir`] if it exists yet. Until then it is known to be empty.
     #[doc(hidden)]
     pub fn existing_dir(&self) -> Option<Arc<Dir>> {
-        match &self.supplied {
-            Some((_, dir)) => Some(dir.lock().clone()),
-            None => self.made.lock().work.clone(),
-        }
+        (self.written_in_place()).or_else(|| self.made.lock().work.clone())
     }
 
     /// The host's path to the work directory, made now if need be.

@@ -1,6 +1,7 @@
 //! Lists and measures a tree without following its links.
 
 use std::{
+    collections::BTreeMap,
     io::{self, ErrorKind},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
@@ -54,42 +55,63 @@ impl Workspace {
     /// The regular files, sorted by name. Each name can be downloaded.
     #[doc(hidden)]
     pub fn list_files(&self) -> Result<Vec<FileEntry>, ListError> {
-        let mut files = Vec::new();
-        if let Some(root) = self.existing_dir() {
+        let mut sizes = BTreeMap::new();
+        for (root, is_original) in [(self.original(), true), (self.existing_dir(), false)] {
+            let Some(root) = root else { continue };
             walk(&root, |path, metadata| {
-                if metadata.is_file() {
-                    let name = filename::encode(path.as_os_str().as_bytes());
-                    files.push(FileEntry::new(name, metadata.len()));
+                let is_visible = !self.scope.hides(path, metadata.is_dir());
+                if is_visible
+                    && metadata.is_file()
+                    && (!is_original || self.original_at(path).is_some())
+                {
+                    sizes.insert(
+                        filename::encode(path.as_os_str().as_bytes()),
+                        metadata.len(),
+                    );
                 }
+                is_visible
             })?;
         }
-        files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        Ok(files)
+        Ok((sizes
+            .into_iter()
+            .map(|(name, size)| FileEntry::new(name, size)))
+        .collect())
     }
 
     /// What the work and scratch directories hold.
     pub(crate) fn measure(&self) -> Result<Usage, ListError> {
         let scratch = self.made.lock().scratch.clone();
         let mut total = Usage::default();
-        for root in self.existing_dir().into_iter().chain(scratch) {
-            let hidden = walk(&root, |_, metadata| {
-                total.files += 1;
-                if !metadata.is_dir() {
-                    total.bytes = total.bytes.saturating_add(metadata.len());
-                }
-            })?;
-            if let Some(error) = hidden {
-                return Err(error.into());
-            }
+        for root in self
+            .existing_dir()
+            .into_iter()
+            .chain(self.original())
+            .chain(scratch)
+        {
+            let Usage { bytes, files } = measure(&root)?;
+            (total.bytes, total.files) = (total.bytes.saturating_add(bytes), total.files + files);
         }
         Ok(total)
     }
 }
 
-/// Visits all that can be read below `root`. If something was closed to us, gives the error that said so.
-fn walk(
+pub(crate) fn measure(root: &Dir) -> Result<Usage, ListError> {
+    let mut total = Usage::default();
+    let closed = walk(root, |_, metadata| {
+        total.files += 1;
+        if !metadata.is_dir() {
+            total.bytes = total.bytes.saturating_add(metadata.len());
+        }
+        true
+    })?;
+    closed.map_or(Ok(total), |error| Err(error.into()))
+}
+
+/// Visits all that can be read below `root`. `visit` says whether to enter a directory. If something was closed to
+/// us, gives the error that said so.
+pub(crate) fn walk(
     root: &Dir,
-    mut visit: impl FnMut(&Path, &Metadata),
+    mut visit: impl FnMut(&Path, &Metadata) -> bool,
 ) -> Result<Option<io::Error>, ListError> {
     let (mut entries_seen, mut path_bytes, mut hidden) = (0, 0, None);
     let mut waiting = vec![PathBuf::new()];
@@ -117,8 +139,7 @@ fn walk(
             }
             match entry.metadata() {
                 Ok(metadata) => {
-                    visit(&path, &metadata);
-                    if metadata.is_dir() {
+                    if visit(&path, &metadata) && metadata.is_dir() {
                         waiting.push(path);
                     }
                 }

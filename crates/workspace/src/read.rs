@@ -8,10 +8,10 @@ use std::{
     path::Path,
 };
 
-use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{Dir, File, MetadataExt, OpenOptions, OpenOptionsExt};
 use rustix::{fs::OFlags, io::Errno};
 
-use crate::Workspace;
+use crate::{Workspace, view::place};
 
 /// The longest path that Linux takes in one call.
 const MAX_STEP_BYTES: usize = 4095;
@@ -57,7 +57,7 @@ impl Workspace {
     /// Reads a file of the work directory, of at most `limit` bytes.
     #[doc(hidden)]
     pub fn read_file(&self, path: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>, ReadError> {
-        let (file, size) = open(&*self.dir_to_read()?, path.as_ref())?;
+        let (file, size) = self.open(path.as_ref())?;
         if size > limit {
             return Err(ReadError::TooLarge { size, limit });
         }
@@ -67,17 +67,41 @@ impl Workspace {
     /// Reads a part of a file of the work directory.
     #[doc(hidden)]
     pub fn read_part(&self, path: &Path, range: Range<u64>) -> Result<FilePart, ReadError> {
-        read_part(&*self.dir_to_read()?, path, range)
+        part_of(self.open(path)?, range)
     }
 
-    fn dir_to_read(&self) -> Result<std::sync::Arc<Dir>, ReadError> {
-        (self.existing_dir()).ok_or_else(|| ReadError::Open(Errno::NOENT.into()))
+    fn open(&self, path: &Path) -> Result<(File, u64), ReadError> {
+        let missing = || ReadError::Open(Errno::NOENT.into());
+        if !self.has_view() {
+            return open(&*self.existing_dir().ok_or_else(missing)?, path);
+        }
+        let path = self.real_path(path).map_err(ReadError::Open)?;
+        let found = self
+            .find_visible(&path)
+            .map_err(ReadError::Open)?
+            .ok_or_else(missing)?;
+        let (dir, name) = place(&found.root, &path).map_err(ReadError::Open)?;
+        let (file, size) = open(&dir, name)?;
+        // Whoever else can write there may have put a link in its place.
+        let opened = file.metadata().map_err(ReadError::Open)?;
+        if (opened.dev(), opened.ino()) != (found.metadata.dev(), found.metadata.ino()) {
+            return Err(ReadError::Open(io::Error::other(
+                "it was replaced as it was opened",
+            )));
+        }
+        if found.is_original {
+            self.note_read(&path, &opened);
+        }
+        Ok((file, size))
     }
 }
 
 /// Reads a part of a regular file below `root`, at a cost that does not depend on the rest.
 pub fn read_part(root: &Dir, path: &Path, range: Range<u64>) -> Result<FilePart, ReadError> {
-    let (file, size) = open(root, path)?;
+    part_of(open(root, path)?, range)
+}
+
+fn part_of((file, size): (File, u64), range: Range<u64>) -> Result<FilePart, ReadError> {
     let bytes = read(file, range.start.min(size)..range.end.min(size))?;
     Ok(FilePart { size, bytes })
 }

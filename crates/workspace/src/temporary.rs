@@ -77,9 +77,7 @@ impl TempTree {
         if self.owner != std::process::id() || !self.path.try_exists()? {
             return Ok(());
         }
-        for name in remove_files(&self.dir)? {
-            remove_tree(&self.dir, name)?;
-        }
+        empty(&self.dir)?;
         fs::remove_dir(&self.path)
     }
 }
@@ -112,6 +110,11 @@ fn is_session_name(name: &OsStr) -> bool {
         .is_some_and(|id| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
+/// Removes all that `dir` holds.
+pub(crate) fn empty(dir: &Dir) -> io::Result<()> {
+    (remove_files(dir)?.into_iter()).try_for_each(|name| remove_tree(dir, name))
+}
+
 /// Removes `root/name`. Subdirectories are moved up into `root` to wait their turn, so a tree of any depth
 /// takes no recursion and two descriptors. Links are removed, never followed.
 fn remove_tree(root: &Dir, name: OsString) -> io::Result<()> {
@@ -136,7 +139,7 @@ fn remove_tree(root: &Dir, name: OsString) -> io::Result<()> {
 /// Removes all that is not a directory, and names the directories.
 fn remove_files(dir: &Dir) -> io::Result<Vec<OsString>> {
     let mut directories = Vec::new();
-    for entry in dir.entries()? {
+    for entry in dir.read_dir(".")? {
         let entry = entry?;
         if entry.metadata()?.is_dir() {
             directories.push(entry.file_name());

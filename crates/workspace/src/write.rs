@@ -4,6 +4,7 @@ use std::{
     io::{self, ErrorKind, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use bytesize::ByteSize;
@@ -11,10 +12,10 @@ use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
 use fumehood_types::{Limits, digest::random_name};
 use rustix::io::Errno;
 
-use crate::{OverLimit, Usage, Workspace, read::open_regular};
+use crate::{Content, OverLimit, Usage, Workspace, read::open_regular};
 
 /// As many links as Linux follows in one path.
-const MAX_LINKS: usize = 40;
+pub(crate) const MAX_LINKS: usize = 40;
 
 /// Why a file was not written. Whatever had its name is untouched.
 #[derive(Debug, thiserror::Error)]
@@ -56,8 +57,35 @@ impl Workspace {
         contents: &[u8],
         limits: &Limits,
     ) -> Result<(), WriteError> {
+        let (root, path) = self.place_to_write(path.as_ref(), limits)?;
+        self.write_in(&root, &path, contents, limits)
+    }
+
+    /// Where a write to `path` must go, if the operator's rules allow it.
+    fn place_to_write(
+        &self,
+        path: &Path,
+        limits: &Limits,
+    ) -> Result<(Arc<Dir>, PathBuf), WriteError> {
         let root = self.dir().map_err(WriteError::Store)?;
-        self.write_in(&root, path.as_ref(), contents, limits)
+        if !self.has_view() {
+            return Ok((root, path.to_owned()));
+        }
+        let prepare = || {
+            let path = self.real_path(path)?;
+            self.check_change(&path, false)?;
+            for above in path
+                .ancestors()
+                .skip(1)
+                .filter(|it| it.file_name().is_some())
+            {
+                self.check_change(above, true)?;
+            }
+            let space = |growth| Ok(self.disk.take(growth, limits).map_err(WriteError::from)?);
+            self.take_over(&path, Content::Replaced, &space)?;
+            Ok(path)
+        };
+        Ok((root, prepare().map_err(WriteError::Target)?))
     }
 
     /// [`Workspace::write_file`], below another of the session's directories.
@@ -80,18 +108,15 @@ impl Workspace {
     /// Says whether [`Workspace::upload`] would be refused, and writes nothing.
     #[doc(hidden)]
     pub fn check_upload(&self, path: &Path, size: u64, limits: &Limits) -> Result<(), WriteError> {
-        let root = self.dir().map_err(WriteError::Store)?;
-        self.upload_target(&root, path, size, limits).map(drop)
+        let (root, path) = self.place_to_write(path, limits)?;
+        self.upload_target(&root, &path, size, limits).map(drop)
     }
 
     /// [`Workspace::write_file`], on the share of the disk that uploads have.
     #[doc(hidden)]
     pub fn upload(&self, path: &Path, contents: &[u8], limits: &Limits) -> Result<(), WriteError> {
-        let (root, bytes) = (
-            self.dir().map_err(WriteError::Store)?,
-            contents.len() as u64,
-        );
-        let target = self.upload_target(&root, path, bytes, limits)?;
+        let ((root, path), bytes) = (self.place_to_write(path, limits)?, contents.len() as u64);
+        let target = self.upload_target(&root, &path, bytes, limits)?;
         target.store(contents).map_err(WriteError::Store)?;
         let (growth, freed) = target.change(bytes);
         self.disk.add(growth);

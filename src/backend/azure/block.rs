@@ -168,13 +168,7 @@ impl Runner<'_> {
 
     fn launch(&self, block: &Block, file: Option<&str>) -> Launch {
         let scripts = format!("/tmp/fumehood-block-{}", random_name());
-        let mut launch = Launch::new(
-            include_str!("launcher.sh"),
-            block.language(),
-            block.code(),
-            file,
-            &scripts,
-        );
+        let mut launch = Launch::new(include_str!("launcher.sh"), block, file, &scripts);
         launch.start_in(WORK_DIR);
         let own = [
             "env".to_owned(),

@@ -210,6 +210,7 @@ impl Mirror {
                     .is_ok()
             {
                 local.remove(name);
+                finished.deleted.push(name.clone());
                 let bytes = stamp.size;
                 self.workspace.disk().give_back(Usage { bytes, files: 1 });
             }

@@ -24,7 +24,9 @@ use self::{
     session::AzureSession,
     token::Tokens,
 };
-use super::{Backend, BackendError, Extension, Sandbox, SessionSetup, os_process::with_causes};
+use super::{
+    Backend, BackendError, BlockSetting, Extension, Sandbox, SessionSetup, os_process::with_causes,
+};
 use crate::{Error, Language, Limits};
 
 /// The backend that runs blocks in a session pool.
@@ -79,6 +81,11 @@ impl Backend for Azure {
 
     fn takes(&self, extension: Extension) -> bool {
         extension == Extension::Helpers
+    }
+
+    fn heeds(&self, setting: BlockSetting) -> bool {
+        setting == BlockSetting::Timeout
+            || setting == BlockSetting::Input && !self.client.options.keep_variables
     }
 
     fn supports(&self, language: Language) -> bool {

@@ -130,6 +130,7 @@ impl Sandbox for AzureSession {
 
     async fn run(&mut self, approved: Approved, run: RunContext) -> Result<Finished, BackendError> {
         let block = approved.into_block();
+        self.setup.limits = run.limits;
         let remote = self.take_remote().await?;
         let end = tokio::select! {
             biased;

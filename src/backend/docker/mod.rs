@@ -18,7 +18,7 @@ use bytesize::ByteSize;
 pub use options::{DockerOptions, Mount};
 
 use self::{daemon::Daemon, directories::Vacancies, session::DockerSession};
-use super::{Backend, BackendError, Extension, Sandbox, SessionSetup};
+use super::{Backend, BackendError, BlockSetting, Extension, Sandbox, SessionSetup};
 use crate::{Error, Language, Limits};
 
 /// The backend that runs blocks in containers of a Docker engine.
@@ -57,6 +57,10 @@ impl Backend for Docker {
 
     fn takes(&self, extension: Extension) -> bool {
         matches!(extension, Extension::Packages | Extension::Helpers)
+    }
+
+    fn heeds(&self, setting: BlockSetting) -> bool {
+        matches!(setting, BlockSetting::Input | BlockSetting::Timeout)
     }
 
     fn supports(&self, language: Language) -> bool {

@@ -162,13 +162,7 @@ impl DockerSession {
     }
 
     fn launch(launcher: &str, block: &Block) -> Launch {
-        let mut launch = Launch::new(
-            launcher,
-            block.language(),
-            block.code(),
-            block.filename(),
-            spec::SCRIPTS,
-        );
+        let mut launch = Launch::new(launcher, block, block.filename(), spec::SCRIPTS);
         launch.start_in(spec::WORK_DIR);
         launch
     }
@@ -239,12 +233,12 @@ impl Sandbox for DockerSession {
             tokio::select! {
                 handover = Handover::begin(&dir) => Some(handover?),
                 () = run.cancel.cancelled() => return Ok(Finished::new(End::Cancelled)),
-                () = tokio::time::sleep(self.setup.limits.timeout) => return Ok(Finished::new(End::Timeout)),
+                () = tokio::time::sleep(run.limits.timeout) => return Ok(Finished::new(End::Timeout)),
             }
         } else {
             None
         };
-        let watch = Watch::begin(&self.setup.workspace, &self.setup.limits).await?;
+        let watch = Watch::begin(&self.setup.workspace, &run.limits).await?;
         let mut container = self.container.take().expect("started above");
 
         // Once there is a driver, every block goes by it, since it knows what to spare.

@@ -18,7 +18,8 @@ use self::{
     notebook::{DUTIES, HostNotebook},
 };
 use super::{
-    Approved, Backend, BackendError, End, Extension, Finished, RunContext, Sandbox, SessionSetup,
+    Approved, Backend, BackendError, BlockSetting, End, Extension, Finished, RunContext, Sandbox,
+    SessionSetup,
     os_process::{
         Launch, Watch,
         driver::{LAUNCHER, Work},
@@ -144,6 +145,10 @@ impl Backend for Local {
         true
     }
 
+    fn heeds(&self, setting: BlockSetting) -> bool {
+        matches!(setting, BlockSetting::Input | BlockSetting::Timeout)
+    }
+
     fn supports(&self, language: Language) -> bool {
         let program = match language {
             Language::Python => "python3",
@@ -200,13 +205,7 @@ struct HostSession {
 
 impl HostSession {
     fn launch(&self, launcher: &str, block: &Block) -> Launch {
-        Launch::new(
-            launcher,
-            block.language(),
-            block.code(),
-            block.filename(),
-            &self.scripts,
-        )
+        Launch::new(launcher, block, block.filename(), &self.scripts)
     }
 
     async fn run_cell(
@@ -257,7 +256,7 @@ impl Sandbox for HostSession {
         }
         let workspace = &self.setup.workspace;
         let path = workspace.host_path().map_err(work_dir_error)?;
-        let watch = Watch::begin(workspace, &self.setup.limits).await?;
+        let watch = Watch::begin(workspace, &run.limits).await?;
         if self.setup.stateful && block.language() == Language::Python {
             return self.run_cell(block.code(), &path, watch, run).await;
         }

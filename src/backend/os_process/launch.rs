@@ -1,6 +1,8 @@
 //! The command that starts a block. Nothing of the block is ever spliced into shell text.
 
-use crate::Language;
+use base64::{Engine, engine::general_purpose::STANDARD};
+
+use crate::Block;
 
 /// A `sh` command line, and what to feed it.
 pub(crate) struct Launch {
@@ -12,29 +14,40 @@ impl Launch {
     /// Runs `launch.sh` and then the backend's `launcher`, in the work directory.
     ///
     /// A block with no `file` is stored in the directory `scripts`.
-    pub fn new(
-        launcher: &str,
-        language: Language,
-        code: &str,
-        file: Option<&str>,
-        scripts: &str,
-    ) -> Self {
-        let language = language.name();
-        let stdin = if file.is_some() { "" } else { code };
+    pub fn new(launcher: &str, block: &Block, file: Option<&str>, scripts: &str) -> Self {
+        let mut stdin = if file.is_some() { "" } else { block.code() }.to_owned();
         let argv = [
             "/bin/sh",
             "-c",
             &[include_str!("launch.sh"), launcher].concat(),
             "sh",
-            language,
+            block.language().name(),
             file.unwrap_or_default(),
             &stdin.len().to_string(),
             scripts,
         ];
-        Self {
-            argv: argv.map(str::to_owned).into(),
-            stdin: stdin.to_owned(),
+        let mut argv = Vec::from(argv.map(str::to_owned));
+        if let Some(input) = block.input().filter(|it| it.has_data()) {
+            // Some backends carry only text.
+            input
+                .stdin
+                .iter()
+                .for_each(|it| STANDARD.encode_string(it.bytes(), &mut stdin));
+            let directory = input.cwd.as_deref().unwrap_or(".");
+            argv.extend([
+                stdin.len().to_string(),
+                directory.to_owned(),
+                input.env.len().to_string(),
+            ]);
+            argv.extend(input.args.iter().cloned());
+            argv.extend(
+                input
+                    .env
+                    .iter()
+                    .map(|(name, value)| format!("{name}={value}")),
+            );
         }
+        Self { argv, stdin }
     }
 
     /// Enters `dir` first, for a sandbox that starts commands elsewhere. `dir` needs no quoting.

@@ -107,6 +107,15 @@ impl Snapshot {
         Ok(snapshot)
     }
 
+    pub fn deleted_since(&self, earlier: &Self) -> Vec<String> {
+        let gone = earlier
+            .files
+            .keys()
+            .filter(|&path| !self.files.contains_key(path));
+        gone.map(|path| filename::encode(path.as_os_str().as_encoded_bytes()))
+            .collect()
+    }
+
     /// The files that are new or different since `earlier`, sorted.
     pub fn changed_since(&self, earlier: &Self) -> Vec<String> {
         let mut changed: Vec<_> = self

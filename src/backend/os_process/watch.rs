@@ -112,6 +112,7 @@ impl Watch {
         self.workspace.disk().observe(after.usage, &self.limits);
         let mut finished = Finished::new(end);
         finished.files = after.changed_since(&self.before);
+        finished.deleted = after.deleted_since(&self.before);
         if self.over(&after) {
             // A block that passed the limit between two looks fails like one that was caught.
             if finished.end == End::Exited(0) {

@@ -10,9 +10,9 @@ use tokio::sync::Mutex;
 
 use super::{packages, unavailable};
 use crate::{
-    Tool,
+    Tool, Workspace,
     backend::{BackendError, Extensions},
-    extension::TOOLS_MODULE,
+    extension::{Command, TOOLS_MODULE},
 };
 
 /// Where `_fumehood/helpers.py` looks.
@@ -24,12 +24,19 @@ const VARIABLE: &str = "FUMEHOOD_HELPERS";
 
 /// Remembers the latest, since a backend nearly always serves one dispatcher.
 #[derive(Default)]
-pub struct Additions(Mutex<Option<(Arc<Extensions>, Arc<Runtime>)>>);
+pub struct Additions(Mutex<Option<Made>>);
+
+#[derive(Clone)]
+struct Made {
+    of: Arc<Extensions>,
+    without_modules: Arc<Runtime>,
+    whole: Arc<Runtime>,
+}
 
 impl Additions {
     pub async fn apply(
         &self,
-        mut runtime: Arc<Runtime>,
+        runtime: Arc<Runtime>,
         directory: &Path,
         progress: Option<ProgressCallback>,
         extensions: &Arc<Extensions>,
@@ -37,23 +44,74 @@ impl Additions {
         if extensions.is_empty() {
             return Ok(runtime);
         }
+        let dispatchers = extensions.base.as_ref().unwrap_or(extensions);
         let mut latest = self.0.lock().await;
-        if let Some((_, known)) = latest.as_ref().filter(|it| Arc::ptr_eq(&it.0, extensions)) {
-            return Ok(known.clone());
-        }
-        if extensions.packages.is_some() || !extensions.preload.is_empty() {
-            let (directory, extensions) = (directory.to_owned(), extensions.clone());
-            let adding = offload(move || {
-                packages::add(&runtime, &directory, &extensions, progress.as_ref())
-            });
-            runtime = Arc::new(adding.await.map_err(unavailable)?.map_err(unavailable)?);
-        }
-        if has_modules(extensions) {
-            runtime = Arc::new(runtime.with_layer(modules(extensions)));
-        }
-        *latest = Some((extensions.clone(), runtime.clone()));
-        Ok(runtime)
+        let made = match latest.clone().filter(|it| Arc::ptr_eq(&it.of, dispatchers)) {
+            Some(made) => made,
+            None => {
+                let (directory, of) = (directory.to_owned(), dispatchers.clone());
+                let making = offload(move || Made::new(runtime, &directory, of, progress.as_ref()));
+                latest.insert(making.await.map_err(unavailable)??).clone()
+            }
+        };
+        Ok(match extensions.base {
+            Some(_) => with_modules(made.without_modules, extensions),
+            None => made.whole,
+        })
     }
+}
+
+impl Made {
+    fn new(
+        mut runtime: Arc<Runtime>,
+        directory: &Path,
+        of: Arc<Extensions>,
+        progress: Option<&ProgressCallback>,
+    ) -> Result<Self, BackendError> {
+        if of.packages.is_some() || !of.preload.is_empty() {
+            runtime =
+                Arc::new(packages::add(&runtime, directory, &of, progress).map_err(unavailable)?);
+        }
+        for Command { name, wasm, .. } in &of.commands {
+            runtime = Arc::new(
+                runtime
+                    .with_command(directory, name, wasm, progress)
+                    .map_err(unavailable)?,
+            );
+        }
+        Ok(Self {
+            whole: with_modules(runtime.clone(), &of),
+            without_modules: runtime,
+            of,
+        })
+    }
+}
+
+fn with_modules(runtime: Arc<Runtime>, extensions: &Extensions) -> Arc<Runtime> {
+    if !has_modules(extensions) {
+        return runtime;
+    }
+    Arc::new(runtime.with_layer(modules(extensions)))
+}
+
+/// A mount needs a directory of the image to lie on, and so do the directories above it, which then cannot be moved.
+pub fn with_mount_points(runtime: Arc<Runtime>, workspace: &Workspace) -> Arc<Runtime> {
+    let (mounts, mut layer) = (&workspace.scope().mounts, ImageBuilder::layer());
+    if mounts.is_empty() {
+        return runtime;
+    }
+    for mount in mounts {
+        for path in Vec::from_iter(mount.guest.ancestors()).into_iter().rev() {
+            let path = path.as_os_str().as_encoded_bytes();
+            let own_mode = runtime.image.find(path).map(|it| it.mode);
+            layer.add(
+                path,
+                own_mode.unwrap_or(mode::DIRECTORY | 0o755),
+                Vec::new(),
+            );
+        }
+    }
+    Arc::new(runtime.with_layer(layer.finish()))
 }
 
 fn has_modules(extensions: &Extensions) -> bool {

@@ -101,7 +101,7 @@ fn advice_for(line: &str) -> Option<(String, bool)> {
         .strip_suffix('\'')?;
     let is_program = INSTALLERS.contains(&name)
         || NETWORK_TOOLS.contains(&name)
-        || ["gcc", "git", "make", "node"].contains(&name);
+        || ["gcc", "node"].contains(&name);
     is_program.then(|| (missing_command(name), true))
 }
 

@@ -27,7 +27,7 @@ const WAIT_FOR_TOOL: u64 = 1021;
 const TAKE_REPLY: u64 = 1022;
 
 const MAX_MEDIA_TYPE: usize = 64;
-/// Bounds what the host holds, and runs at once, for one block.
+/// Bounds what the host holds, and runs at once, for one block. Further calls wait their turn.
 const MAX_IN_PROGRESS: usize = 32;
 
 /// Shared, so that a thread which outlives its block cannot take another block's reply for its own.
@@ -90,7 +90,7 @@ impl HostCalls {
                     .ok_or(Errno::NOSYS)?
                     .max_bytes
                     .min(length);
-                Response::Done(self.start_tool(pid, memory.bytes(address, length)?)?)
+                self.start_tool(pid, memory.bytes(address, length)?)?
             }
             WAIT_FOR_TOOL => match self.ticket(pid, first)?.reply.get() {
                 Some(reply) => Response::Done(reply.len() as u64),
@@ -101,18 +101,19 @@ impl HostCalls {
                 ticket.owner = None;
                 let reply = ticket.reply.get().map_or(&[][..], String::as_bytes);
                 memory.put(address, &reply[..reply.len().min(length)])?;
+                self.let_others_start();
                 Response::Done(0)
             }
             _ => return Err(Errno::NOSYS),
         })
     }
 
-    fn start_tool(&mut self, pid: Pid, text: &[u8]) -> Result<u64, Errno> {
+    fn start_tool(&mut self, pid: Pid, text: &[u8]) -> Result<Response, Errno> {
         let line = self.tools.as_ref().ok_or(Errno::NOSYS)?;
         // A call that was given up still counts until the host has finished with it.
         (self.tickets).retain(|_, ticket| ticket.reply.get().is_none() || ticket.owner.is_some());
         if self.tickets.len() >= MAX_IN_PROGRESS {
-            return Err(Errno::AGAIN);
+            return Ok(Response::Wait);
         }
         let reply = Arc::<OnceLock<String>>::default();
         let (slot, bell) = (reply.clone(), self.bell.clone());
@@ -134,7 +135,13 @@ impl HostCalls {
                 reply,
             },
         );
-        Ok(number)
+        Ok(Response::Done(number))
+    }
+
+    fn let_others_start(&self) {
+        if self.tickets.len() >= MAX_IN_PROGRESS {
+            self.bell.ring();
+        }
     }
 
     fn ticket(&mut self, pid: Pid, number: u64) -> Result<&mut Ticket, Errno> {
@@ -154,5 +161,6 @@ impl Channel for HostCalls {
         for ticket in self.tickets.values_mut() {
             ticket.owner.take_if(|owner| *owner == pid);
         }
+        self.let_others_start();
     }
 }

@@ -36,10 +36,10 @@ pub fn describe(runtime: &Runtime, components: &[Component], limits: &Limits) ->
     let missing = text("/usr/share/fumehood/missing-modules").unwrap_or_default();
     format!(
         "Blocks run on 64-bit Linux with Python {python}{bash}.\n\
-         Python has its standard library (except {missing}). A block cannot install packages.\n\
+         Python has its standard library (except {missing}). pip installs only pure-Python packages from local files, also in a venv.\n\
          {libraries}\
          Commands: {commands}.\n\
-         There is no network beyond the sandbox's own localhost, and standard input is empty. Save results in /workspace (the current directory). \
+         There is no network beyond the sandbox's own localhost, and standard input is empty unless the call gives some. Save results in /workspace (the current directory). \
          Files last from block to block; variables and background processes do not.\n\
          Limits for a block: {timeout}, {memory} of memory, {processes} processes and threads, {output} of output; \
          for the session, {disk} of disk.",

@@ -6,6 +6,7 @@ mod additions;
 mod advice;
 mod channel;
 mod describe;
+mod launch;
 mod packages;
 mod packs;
 mod sandbox;
@@ -23,7 +24,7 @@ pub use fumehood_engine::{Component, Pack, Progress};
 use fumehood_types::offload;
 use tokio::sync::OnceCell;
 
-use super::{Backend, BackendError, Extension, Extensions, Sandbox, SessionSetup};
+use super::{Backend, BackendError, BlockSetting, Extension, Extensions, Sandbox, SessionSetup};
 use crate::{Language, Limits};
 
 /// The guests, as `build.rs` found them.
@@ -203,6 +204,14 @@ impl Backend for Wasm {
         true
     }
 
+    fn scopes_access(&self) -> bool {
+        true
+    }
+
+    fn heeds(&self, _: BlockSetting) -> bool {
+        true
+    }
+
     fn has_own_root(&self) -> bool {
         true
     }
@@ -245,6 +254,7 @@ impl Backend for Wasm {
 
     async fn open(&self, setup: SessionSetup) -> Result<Box<dyn Sandbox>, BackendError> {
         let runtime = self.runtime_with(&setup.extensions).await?;
+        let runtime = additions::with_mount_points(runtime, &setup.workspace);
         Ok(Box::new(sandbox::WasmSandbox::new(runtime, setup)))
     }
 }

@@ -1,21 +1,27 @@
 //! One session on the wasm backend: it turns each block into a job for the engine.
 
-use std::{io, ops::Range, path::Path, sync::Arc};
+use std::{collections::BTreeMap, io, ops::Range, path::Path, sync::Arc};
 
 use async_trait::async_trait;
 use fumehood_engine::{Bell, Blueprint, Idle, Job, Resident, Runtime, SITE_PACKAGES, environment};
-use fumehood_kernel::{MemoryBudget, PathRules, SandboxFiles, Script, Volumes, WORKSPACE};
+use fumehood_kernel::{MemoryBudget, PathRules, SandboxFiles, Volumes, WORKSPACE};
 use fumehood_types::{artifact::ArtifactCollector, offload};
 use parking_lot::Mutex;
 
-use super::{BUNDLE, additions, advice::Adviser, channel::HostCalls, packages, unavailable};
+use super::{
+    BUNDLE, additions, advice::Adviser, channel::HostCalls, launch::Launch, packages, unavailable,
+};
 use crate::{
     Block, Language,
     backend::{
         Approved, BackendError, End, FilePart, Finished, RunContext, Sandbox, SessionSetup,
         state::StateTracker,
     },
+    text::quote,
 };
+
+/// As in a shell.
+const CANNOT_START: u8 = 126;
 
 pub struct WasmSandbox {
     blueprint: Blueprint,
@@ -35,6 +41,12 @@ impl WasmSandbox {
 
     fn over(volumes: Volumes, runtime: Arc<Runtime>, mut setup: SessionSetup) -> Self {
         setup.env.extend(additions::variable(&setup.extensions));
+        if setup.workspace.is_in_review() {
+            // Or `git status` would rewrite the index, and that would be a change to review.
+            setup
+                .env
+                .insert(0, ("GIT_OPTIONAL_LOCKS".into(), "0".into()));
+        }
         let volumes = Arc::new(volumes);
         Self {
             blueprint: Blueprint {
@@ -69,6 +81,18 @@ impl WasmSandbox {
         }
     }
 
+    /// The real path of the directory in which a block is to start, or a sentence on why it cannot.
+    async fn directory_for(&self, block: &Block) -> Result<Vec<u8>, String> {
+        let Some(given) = block.input().and_then(|it| it.cwd.clone()) else {
+            return Ok(WORKSPACE.into());
+        };
+        let name = quote(&given);
+        let found = self.with_files(move |mut files| files.directory(given.as_ref()));
+        (found.await).map_err(|error| {
+            format!("The block did not start, since it cannot enter the directory {name}: {error}.")
+        })
+    }
+
     async fn with_files<T: Send + 'static>(
         &self,
         work: impl FnOnce(SandboxFiles) -> io::Result<T> + Send + 'static,
@@ -91,39 +115,6 @@ fn path_rules(setup: &SessionSetup) -> PathRules {
     }
 }
 
-/// The path of a block's script, and the script unless that is a file in the work directory.
-fn script(block: &Block) -> (Vec<u8>, Option<Script>) {
-    let extension = if block.language() == Language::Python {
-        "py"
-    } else {
-        "sh"
-    };
-    let generated = || {
-        format!(
-            "block_{:08x}.{extension}",
-            crc32fast::hash(block.code().as_bytes())
-        )
-    };
-    let name = block.filename().map_or_else(generated, str::to_owned);
-    let path = [WORKSPACE, b"/", name.as_bytes()].concat();
-    let script = block.filename().is_none().then(|| Script {
-        path: path.clone(),
-        code: block.code().as_bytes().into(),
-    });
-    (path, script)
-}
-
-/// The command that runs the script at `path`, or that starts the resident which will.
-fn command(language: Language, resident: Option<Resident>, path: &[u8]) -> Vec<Vec<u8>> {
-    let words: &[&[u8]] = match (resident, language) {
-        (Some(Resident::Notebook), _) => &[b"/usr/bin/python3", b"--fumehood-notebook"],
-        (Some(Resident::Shell), _) => &[b"/bin/bash"],
-        (None, Language::Python) => &[b"/usr/bin/python3", b"-u", path],
-        (None, _) => &[b"/bin/bash", path],
-    };
-    words.iter().map(|word| word.to_vec()).collect()
-}
-
 #[async_trait]
 impl Sandbox for WasmSandbox {
     fn runtime(&self) -> String {
@@ -139,22 +130,43 @@ impl Sandbox for WasmSandbox {
 
     async fn run(&mut self, approved: Approved, run: RunContext) -> Result<Finished, BackendError> {
         let block = approved.into_block();
-        let (resident, (path, script)) = (self.resident_for(block.language()), script(&block));
+        let directory = match self.directory_for(&block).await {
+            Ok(directory) => directory,
+            Err(why) => {
+                let mut finished = Finished::new(End::Exited(CANNOT_START));
+                finished.advice.push(why);
+                return Ok(finished);
+            }
+        };
+        let resident = self.resident_for(block.language());
+        let launch = Launch::new(&block, resident, directory);
+        let blueprint = Blueprint {
+            limits: run.limits,
+            ..self.blueprint.clone()
+        };
         let (adviser, bell) = (Arc::new(Adviser::new(run.output)), Arc::<Bell>::default());
         let has_charts = !self.blueprint.runtime.guests.packs().is_empty();
         let artifacts = (has_charts || resident == Some(Resident::Notebook)).then(|| {
             Arc::new(Mutex::new(ArtifactCollector::new(
-                self.setup.limits.max_artifacts,
+                blueprint.limits.max_artifacts,
             )))
         });
-        let mut environment = environment(&self.setup.env);
+        let listed: BTreeMap<_, _> = self
+            .setup
+            .env
+            .iter()
+            .cloned()
+            .chain(launch.variables)
+            .collect();
+        let mut environment = environment(&Vec::from_iter(listed));
         environment
             .extend((resident == Some(Resident::Shell)).then(|| b"FUMEHOOD_KEPT_SHELL=1".to_vec()));
         let job = Job {
-            command: command(block.language(), resident, &path),
+            command: launch.command,
             environment,
-            resident: resident.map(|resident| (resident, path)),
-            script,
+            directory: launch.directory,
+            resident: resident.map(|resident| (resident, launch.path)),
+            scripts: launch.scripts,
             output: adviser.clone(),
             channel: Some(Box::new(HostCalls::new(
                 artifacts.clone(),
@@ -171,12 +183,12 @@ impl Sandbox for WasmSandbox {
         let idle = self
             .idle
             .take_if(|_| resident.is_some() || self.setup.keep_shell);
-        let (mut finished, idle) = fumehood_engine::run(&self.blueprint, idle, job)
+        let (mut finished, idle) = fumehood_engine::run(&blueprint, idle, job)
             .await
             .map_err(unavailable)?;
         self.idle = idle.or(self.idle.take());
         // A guest is stopped a little after it has passed the limit.
-        finished.fuel_used = (finished.fuel_used).min(self.blueprint.limits.fuel_budget());
+        finished.fuel_used = (finished.fuel_used).min(blueprint.limits.fuel_budget());
         if let Some(artifacts) = artifacts {
             std::mem::take(&mut *artifacts.lock()).hand_to(&mut finished);
         }

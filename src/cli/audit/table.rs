@@ -20,7 +20,14 @@ pub(super) fn print_heading(out: &mut impl Write) -> io::Result<()> {
 pub(super) fn print(out: &mut impl Write, entry: &Entry, full: bool) -> io::Result<()> {
     match entry {
         Entry::Block(..) => print_block(out, entry, full),
-        Entry::Event(record) => print_event(out, record),
+        Entry::Event(record) => {
+            print_event(out, record)?;
+            print_lines(
+                out,
+                '│',
+                record.text("diff").filter(|_| full).unwrap_or_default(),
+            )
+        }
     }
 }
 
@@ -71,13 +78,16 @@ fn print_block(out: &mut impl Write, block: &Entry, full: bool) -> io::Result<()
     )?;
     if full {
         let output = result.and_then(|result| result.text("output"));
-        for (margin, text) in [('│', code), ('>', output.unwrap_or_default())] {
-            for line in text.split_terminator('\n') {
-                writeln!(out, "    {margin} {}", visible(line))?;
-            }
-        }
+        print_lines(out, '│', code)?;
+        print_lines(out, '<', &field(intent, "input"))?;
+        print_lines(out, '>', output.unwrap_or_default())?;
     }
     Ok(())
+}
+
+fn print_lines(out: &mut impl Write, margin: char, text: &str) -> io::Result<()> {
+    (text.split_terminator('\n'))
+        .try_for_each(|line| writeln!(out, "    {margin} {}", visible(line)))
 }
 
 fn summary(code: &str) -> String {
@@ -104,6 +114,15 @@ fn print_event(out: &mut impl Write, record: &Record) -> io::Result<()> {
             )
         }
         "tool_result" => format!("call {} of {}: {}", get("call"), get("tool"), get("status")),
+        "commit" => format!(
+            "commit of {} changes to {} {} ({})",
+            get("count"),
+            get("work_dir"),
+            get("decision"),
+            get("decider_kind")
+        ),
+        "commit_result" => format!("commit ended as {}", get("status")),
+        "commit_undone" => "an unfinished commit was undone".to_owned(),
         "resume" => format!("resumed by {}", get("by")),
         "fork" => format!("forked from session {}", get("from")),
         "carry" => format!("carried from {} to {}", get("from"), get("to")),

@@ -2,7 +2,7 @@
 
 use super::Attempt;
 use crate::{
-    Block, Error,
+    Block, Error, Input,
     audit::{Event, Intent, Receipt, RunResult},
     dispatch::{Outcome, Status, outcome::CANCELLED},
     text::shorten,
@@ -69,6 +69,8 @@ impl Attempt<'_> {
             runtime,
             stateful: session.is_stateful,
             keep_shell: session.keeps_shell,
+            access: session.access.to_json(),
+            input: self.block.input().map(Input::to_json),
             language: self.block.language(),
             filename: self.block.filename(),
             code: &shorten(self.block.code(), Block::MAX_BYTES),
@@ -78,7 +80,7 @@ impl Attempt<'_> {
             decider: &label(ruling.decider.name()),
             reason: ruling.reason.as_deref().map(label).as_deref(),
             pid: std::process::id(),
-            timeout_ms: session.limits.timeout.as_millis(),
+            timeout_ms: session.limits_for(&self.block).timeout.as_millis(),
         }))
     }
 
@@ -99,7 +101,9 @@ impl Attempt<'_> {
             fuel_used: outcome.fuel_used,
             peak_memory_bytes: outcome.peak_memory_bytes,
             files: &outcome.files[..outcome.files.len().min(MAX_RECORDED_FILES)],
-            files_truncated: outcome.files_truncated || outcome.files.len() > MAX_RECORDED_FILES,
+            deleted: &outcome.deleted[..outcome.deleted.len().min(MAX_RECORDED_FILES)],
+            files_truncated: outcome.files_truncated
+                || outcome.files.len().max(outcome.deleted.len()) > MAX_RECORDED_FILES,
             violations: &outcome.violations,
             artifacts: outcome.artifacts.iter().map(Into::into).collect(),
             state_lost: outcome.state_lost,

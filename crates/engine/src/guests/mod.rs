@@ -2,6 +2,7 @@
 
 mod bundle;
 mod cache;
+mod commands;
 mod compile;
 mod pack;
 mod packages;
@@ -17,6 +18,7 @@ use fumehood_kernel::Image;
 use fumehood_types::offload;
 use parking_lot::Mutex;
 
+pub(crate) use self::program::Code;
 pub use self::{
     bundle::{Bundle, Component},
     cache::Access,
@@ -26,7 +28,7 @@ pub use self::{
 };
 use self::{
     cache::{Cache, Manifest},
-    program::{Code, Program, first_memory},
+    program::{GuestCode, Program, first_memory},
 };
 use crate::Error;
 
@@ -124,7 +126,7 @@ impl Runtime {
         let programs =
             (manifest.code.values().zip(manifest.memories.values())).map(|(code, memory)| {
                 Ok(Program {
-                    code: Arc::new(Code::new(cache.file(code)?)),
+                    code: Code::Guest(Arc::new(GuestCode::new(cache.file(code)?))),
                     memory: first_memory(cache, memory)?,
                 })
             });

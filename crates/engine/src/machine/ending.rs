@@ -151,6 +151,7 @@ impl Scheduler {
         finished.fuel_used = system.fuel_used;
         finished.peak_memory_bytes = self.machine.processes.budget.peak();
         (finished.files, finished.files_truncated) = (report.files, report.files_truncated);
+        finished.deleted = report.deleted;
         (finished.violations, finished.advice) = (report.violations, report.advice);
         (finished, self.machine, asleep)
     }

@@ -61,10 +61,12 @@ pub struct Job {
     pub command: Vec<Vec<u8>>,
     /// That command's variables, each as `NAME=value`.
     pub environment: Vec<Vec<u8>>,
+    /// The real path of the directory in which it starts.
+    pub directory: Vec<u8>,
     /// Who runs the block, and the path of its script. Without one, the block is the command.
     pub resident: Option<(Resident, Vec<u8>)>,
-    /// The block's code, unless that is a file in the work directory.
-    pub script: Option<Script>,
+    /// The block's code, unless that is a file in the work directory, and its input.
+    pub scripts: Vec<Script>,
     /// Takes what the block prints.
     pub output: Arc<dyn OutputSink>,
     /// Answers the calls of the host that are not a resident's own.
@@ -96,7 +98,8 @@ impl Bell {
         self.awaited.fetch_sub(1, SeqCst);
     }
 
-    pub(super) fn ring(&self) {
+    /// Has the block's waiting calls made again, when no answer was expected.
+    pub fn ring(&self) {
         let _not_between_look_and_sleep = self.lock.lock();
         self.has_rung.store(true, SeqCst);
         self.sleeper.notify_all();

@@ -14,6 +14,7 @@ mod scheduler;
 mod seats;
 mod system;
 mod thread;
+pub mod wasi;
 
 use std::{collections::BTreeMap, sync::Arc};
 

@@ -9,9 +9,11 @@ use super::{
     seats::{RUNNING, Share},
     system::{Pause, System},
     thread::{self, Entry, Host, Life},
+    wasi,
 };
 use crate::{
     Error, Runtime,
+    guests::Code,
     memory::{Fork, Refusal, Saved, SharedPages, Space, Stack},
 };
 
@@ -162,17 +164,21 @@ impl Processes {
     }
 
     fn new_thread(&self, pid: Pid, tid: Tid, program: usize, entry: Entry) -> Result<Thread, Lack> {
-        let code = self.runtime.programs[program]
-            .code
-            .linked()
-            .map_err(Lack::Host)?;
-        let host = Host::new(pid, tid, self.system.clone(), self.budget.clone());
+        let (system, budget) = (self.system.clone(), self.budget.clone());
+        let life = match &self.runtime.programs[program].code {
+            Code::Guest(code) => thread::start(
+                code.linked().map_err(Lack::Host)?,
+                Host::new(pid, tid, system, budget),
+                entry,
+            ),
+            Code::Wasi(code) => wasi::start(code.clone(), pid, system, budget),
+        };
         Ok(Thread {
             pid,
             pause: Pause::Ready,
             refusal: None,
             stack: Some(Stack::new()?),
-            life: thread::start(code, host, entry),
+            life,
         })
     }
 

@@ -90,11 +90,13 @@ impl Scheduler {
         system.kernel.begin_block(Block {
             output: job.output,
             channel: Some(Box::new(channel)),
-            script: job.script,
+            scripts: job.scripts,
         });
         let first = match parked {
             Some(parked) => parked.pid,
-            None => system.kernel.start(job.command, job.environment)?,
+            None => system
+                .kernel
+                .start(&job.directory, job.command, job.environment)?,
         };
         drop(system);
         if resident.is_some() {

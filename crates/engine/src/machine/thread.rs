@@ -213,6 +213,12 @@ async fn system_call(mut caller: Caller<'_, Host>, call: Call) -> Result<i64> {
     }
 }
 
+/// Goes back to the scheduler, which needs no waking.
+pub async fn yield_once() {
+    let mut polls = [Poll::Pending, Poll::Ready(())].into_iter();
+    std::future::poll_fn(|_| polls.next().unwrap_or(Poll::Ready(()))).await;
+}
+
 impl Exports {
     fn stack_pointer(&self, store: impl AsContextMut) -> u64 {
         self.stack_pointer
@@ -290,8 +296,7 @@ impl Exports {
             let turn = &mut host.system.lock().turn;
             (turn.pause, turn.stack_pointer) = (Some(pause), stack_pointer);
         }
-        let mut polls = [Poll::Pending, Poll::Ready(())].into_iter();
-        std::future::poll_fn(|_| polls.next().unwrap_or(Poll::Ready(()))).await;
+        yield_once().await;
         self.begin_turn(caller)
     }
 

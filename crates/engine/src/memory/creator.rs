@@ -41,9 +41,22 @@ pub fn lend<T>(space: &Arc<Mutex<Space>>, stack: Option<Stack>, run: impl FnOnce
 #[error("the host cannot map a stack: {0}")]
 pub struct NoStack(#[source] io::Error);
 
-pub struct Creator;
+#[derive(Clone, Copy)]
+pub struct Creator {
+    starts_empty: bool,
+}
 
-// SAFETY: each memory has the reservation and the guard that wasmtime asks for, or else this fails, and it starts empty.
+impl Creator {
+    /// For our guests, whose memory has its content before a store sees it.
+    pub const OF_VIEWS: Self = Self { starts_empty: true };
+    /// For programs of one thread, which start from zeros.
+    pub const OF_WHOLE_MEMORIES: Self = Self {
+        starts_empty: false,
+    };
+}
+
+// SAFETY: each memory has the reservation and the guard that wasmtime asks for, or else this fails, and it starts empty
+// or with zeros.
 unsafe impl MemoryCreator for Creator {
     fn new_memory(
         &self,
@@ -64,15 +77,20 @@ unsafe impl MemoryCreator for Creator {
             heap.grow_to(minimum).map_err(|it| it.to_string())?;
             return Ok(Box::new(heap));
         }
-        if minimum > 0 || reservation != Some(layout.reservation()) || guard > layout.guard() {
+        if (minimum > 0 && self.starts_empty)
+            || reservation != Some(layout.reservation())
+            || guard > layout.guard()
+        {
             return Err("the program's memory is not of the kind that the meter makes".into());
         }
         let base = space.lock().region.base().expose_provenance();
-        Ok(Box::new(View {
+        let mut view = View {
             space,
             base,
             size: 0,
-        }))
+        };
+        view.grow_to(minimum).map_err(|it| it.to_string())?;
+        Ok(Box::new(view))
     }
 }
 

@@ -59,7 +59,7 @@ structures! {
 }
 
 /// What comes before the name in a `linux_dirent64`.
-#[derive(Clone, Copy, zerocopy::Immutable, zerocopy::IntoBytes)]
+#[derive(Clone, Copy, zerocopy::FromBytes, zerocopy::Immutable, zerocopy::IntoBytes)]
 #[repr(C, packed)]
 pub struct DirentHeader {
     pub inode: u64,

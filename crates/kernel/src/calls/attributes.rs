@@ -123,11 +123,13 @@ pub fn access_with(
     wanted: u32,
     flags: AtFlags,
 ) -> Result<(), Errno> {
-    let stat = caller.find(at, path, flags)?.existing()?;
+    let node = caller.find(at, path, flags)?;
+    let stat = node.existing()?;
     match wanted {
         8.. => Err(Errno::INVAL),
-        _ if stat.allows(wanted << 6) => Ok(()),
-        _ => Err(Errno::ACCES),
+        _ if !stat.allows(wanted << 6) => Err(Errno::ACCES),
+        _ if (wanted << 6) & mode::WRITE == 0 || node.path.is_empty() => Ok(()),
+        _ => (caller.tree.file_system(&node.path)).check_change(&node.path, stat.kind()),
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{
     abi::{file::*, mode},
     files::Output,
     processes::NewProgram,
-    tree::{Intent, path::names},
+    tree::{Intent, STANDARD_INPUT, path::names},
 };
 
 /// Followed by a program's name and a newline.
@@ -31,7 +31,12 @@ pub fn start(
     command: Strings,
     environment: Strings,
 ) -> Result<(), StartError> {
-    let input = caller.open(AT_FDCWD, b"/dev/null", OpenFlags::empty(), 0);
+    let path = if caller.tree.has_script(STANDARD_INPUT) {
+        STANDARD_INPUT
+    } else {
+        b"/dev/null"
+    };
+    let input = caller.open(AT_FDCWD, path, OpenFlags::empty(), 0);
     input.map_err(StartError::Descriptors)?;
     for stream in [Stream::Stdout, Stream::Stderr] {
         let installed = caller.install(Output(stream), OpenFlags::WRONLY);

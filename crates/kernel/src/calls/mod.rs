@@ -25,5 +25,5 @@ mod transfer;
 pub use self::{
     caller::{Caller, Stop},
     exec::start,
-    table::answer,
+    table::{answer, number},
 };

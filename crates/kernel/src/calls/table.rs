@@ -39,8 +39,8 @@ macro_rules! system_calls {
             }
         }
 
-        #[cfg(any(test, feature = "fuzzing"))]
-        #[allow(dead_code, reason = "tests make only some calls by name")]
+        /// The calls' numbers.
+        #[allow(missing_docs, reason = "the names are Linux's")]
         pub mod number {
             $($(pub const $name: u64 = $number;)*)*
         }

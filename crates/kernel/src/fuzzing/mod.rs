@@ -118,12 +118,14 @@ impl Rig {
         self.kernel.begin_block(Block {
             output: self.printed.clone(),
             channel: None,
-            script: Some(Script {
+            scripts: vec![Script {
                 path: b"/workspace/block".into(),
                 code: b"code".as_slice().into(),
-            }),
+            }],
         });
-        let first = self.kernel.start(vec![b"/bin/tool".into()], Vec::new());
+        let first = self
+            .kernel
+            .start(crate::WORKSPACE, vec![b"/bin/tool".into()], Vec::new());
         self.first = first.unwrap();
     }
 

@@ -24,7 +24,8 @@ impl Node {
     }
 
     fn host_file(&self) -> Option<&std::fs::File> {
-        Some(&self.open.as_ref()?.kind::<DiskFile>()?.file)
+        let file = self.open.as_ref()?.kind::<DiskFile>()?;
+        (!file.is_borrowed).then_some(&file.file)
     }
 }
 

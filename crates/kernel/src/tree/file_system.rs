@@ -101,6 +101,11 @@ pub trait FileSystem {
         Err(Errno::ACCES)
     }
 
+    /// Fails if the operator has protected an entry of this kind at `path`, whatever its permissions say.
+    fn check_change(&self, _path: &[u8], _kind: u32) -> Result<(), Errno> {
+        Ok(())
+    }
+
     /// By default the change is accepted and not kept.
     fn set_permissions(&self, _path: &[u8], _permissions: u32) -> Result<(), Errno> {
         Ok(())

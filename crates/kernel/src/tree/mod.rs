@@ -20,16 +20,8 @@ mod terminal_devices;
 
 use std::{cell::RefCell, sync::Arc};
 
-use self::{
-    changes::ChangedFiles,
-    descriptor_links::{DESCRIPTOR_LINKS, DescriptorLinks},
-    path::below,
-    procfs::{PROCFS, Procfs},
-    root::Root,
-    script::ScriptFile,
-    terminal_devices::{TERMINAL_DEVICES, TerminalDevices},
-};
 pub use self::{
+    changes::Touched,
     disk::{DiskFile, HostHandle, Volumes},
     file_system::{FileSystem, Link, View},
     image::{Image, ImageBuilder, ImageEntry},
@@ -37,14 +29,27 @@ pub use self::{
     path::{HOME, WORKSPACE},
     resolve::{Intent, Node},
     rules::PathRules,
-    script::Script,
+    script::{STANDARD_INPUT, Script},
     stat::{FileId, Stat, fixed_inode},
 };
-use crate::descriptors::{Descriptors, OpenFile};
+use self::{
+    changes::{ChangedFiles, Fate},
+    descriptor_links::{DESCRIPTOR_LINKS, DescriptorLinks},
+    disk::Disk,
+    path::below,
+    procfs::{PROCFS, Procfs},
+    root::Root,
+    script::ScriptFiles,
+    terminal_devices::{TERMINAL_DEVICES, TerminalDevices},
+};
+use crate::{
+    descriptors::{Descriptors, OpenFile},
+    services::Services,
+};
 
 pub struct Tree {
     root: Root,
-    script: ScriptFile,
+    script: ScriptFiles,
     rules: Arc<PathRules>,
     changed: RefCell<ChangedFiles>,
 }
@@ -60,10 +65,16 @@ enum Mount {
 }
 
 impl Tree {
-    pub fn new(image: Arc<Image>, volumes: Option<Arc<Volumes>>, rules: Arc<PathRules>) -> Self {
+    pub fn new(
+        image: Arc<Image>,
+        volumes: Option<Arc<Volumes>>,
+        rules: Arc<PathRules>,
+        services: &Arc<Services>,
+    ) -> Self {
+        let disk = volumes.map(|it| Disk::new(it, services.clone()));
         Self {
-            root: Root::new(image, volumes, rules.clone()),
-            script: ScriptFile::default(),
+            root: Root::new(image, disk, rules.clone()),
+            script: ScriptFiles::default(),
             rules,
             changed: RefCell::default(),
         }
@@ -89,12 +100,16 @@ impl Tree {
         }
     }
 
+    pub fn has_script(&self, path: &[u8]) -> bool {
+        self.script.is_at(path)
+    }
+
     pub fn volumes(&self) -> Option<&Arc<Volumes>> {
         self.root.volumes()
     }
 
-    pub fn begin_block(&mut self, script: Option<Script>, descriptors: &Descriptors) {
-        (self.script, self.changed) = (ScriptFile::new(script), RefCell::default());
+    pub fn begin_block(&mut self, scripts: Vec<Script>, descriptors: &Descriptors) {
+        (self.script, self.changed) = (ScriptFiles::new(scripts), RefCell::default());
         for open in descriptors.open_files() {
             open.forget_writes();
             if let Some(file) = open.kind::<DiskFile>() {
@@ -103,9 +118,10 @@ impl Tree {
         }
     }
 
-    /// Returns the files in the work directory that the block created or changed, and whether there were more.
-    pub fn end_block(&mut self) -> (Vec<String>, bool) {
-        self.script = ScriptFile::default();
+    /// Tells what the block did to the work directory's files.
+    pub fn end_block(&mut self) -> Touched {
+        self.script = ScriptFiles::default();
+        self.root.forget_lookups();
         self.changed.take().into_names()
     }
 
@@ -117,8 +133,16 @@ impl Tree {
     }
 
     fn note_change(&self, path: &[u8]) {
+        self.note(path, Fate::Changed);
+    }
+
+    fn note_new(&self, path: &[u8]) {
+        self.note(path, Fate::Created);
+    }
+
+    fn note(&self, path: &[u8], fate: Fate) {
         if self.mount(path) == Mount::Root {
-            self.changed.borrow_mut().add(path);
+            self.changed.borrow_mut().note(path, fate);
         }
     }
 }

@@ -1,9 +1,11 @@
 //! Adding, removing and moving names.
 
+use std::collections::BTreeSet;
+
 use fumehood_types::Finished;
 
 use super::{
-    Intent, Node, Tree, View,
+    Fate, Intent, Mount, Node, Tree, View,
     path::{SCRATCH_DIRECTORIES, WORK_MOUNTS, below, in_work_directory, joined, names, parent_of},
     stat::SAFE_BITS,
 };
@@ -68,7 +70,7 @@ impl Tree {
         }
         self.check_parent(view, &node.path)?;
         (self.file_system(&node.path)).make_link(view, &node.path, target)?;
-        self.note_change(&node.path);
+        self.note_new(&node.path);
         Ok(())
     }
 
@@ -88,7 +90,7 @@ impl Tree {
             }
             _ => file_system.hard_link(view, &source.path, &path)?,
         }
-        self.note_change(&path);
+        self.note_new(&path);
         Ok(())
     }
 
@@ -116,9 +118,13 @@ impl Tree {
         match (stat.is_directory(), as_directory) {
             (true, false) => return Err(Errno::ISDIR),
             (false, true) => return Err(Errno::NOTDIR),
-            _ => self.file_system(&node.path).remove(&node.path, stat)?,
+            _ => {}
         }
-        self.changed.borrow_mut().remove(&node.path);
+        let is_a_file = !as_directory && self.mount(&node.path) == Mount::Root;
+        self.file_system(&node.path).remove(&node.path, stat)?;
+        if is_a_file {
+            self.note(&node.path, Fate::Deleted);
+        }
         Ok(())
     }
 
@@ -134,20 +140,39 @@ impl Tree {
             return Err(Errno::ACCES);
         }
         (self.file_system(&from.path)).rename(&from.path, stat, &to.path, to.stat)?;
-        self.changed.borrow_mut().rename(&from.path, &to.path);
+        let moved = |suffix: &[u8], fate| {
+            self.note(&[&from.path, suffix].concat(), Fate::Deleted);
+            self.note(&[&to.path, suffix].concat(), fate);
+        };
         if !stat.is_directory() {
-            self.note_change(&to.path);
-        } else if in_work_directory(&from.path).is_none()
-            && in_work_directory(&to.path).is_some()
-            && self.note_files_below(view, &to.path).is_none()
+            moved(
+                b"",
+                if to.stat.is_some() {
+                    Fate::Changed
+                } else {
+                    Fate::Created
+                },
+            );
+        } else if [from, to]
+            .iter()
+            .any(|it| in_work_directory(&it.path).is_some())
         {
-            self.changed.borrow_mut().mark_incomplete();
+            let mut files = BTreeSet::from_iter(self.changed.borrow().known_below(&from.path));
+            if self.find_files_below(view, &to.path, &mut files).is_none() {
+                self.changed.borrow_mut().mark_incomplete();
+            }
+            files.iter().for_each(|suffix| moved(suffix, Fate::Created));
         }
         Ok(())
     }
 
-    /// `None` if they are too many for one call, or cannot be listed.
-    fn note_files_below(&self, view: &View, top: &[u8]) -> Option<()> {
+    /// Adds them as suffixes of `top`. `None` if they are too many for one call, or cannot be listed.
+    fn find_files_below(
+        &self,
+        view: &View,
+        top: &[u8],
+        files: &mut BTreeSet<Vec<u8>>,
+    ) -> Option<()> {
         let (mut directories, mut room) = (vec![top.to_vec()], 2 * Finished::MAX_FILES);
         while let Some(directory) = directories.pop() {
             for entry in self.list(view, &directory).ok()? {
@@ -161,7 +186,7 @@ impl Tree {
                 {
                     directories.push(path);
                 } else {
-                    self.note_change(&path);
+                    files.insert(path[top.len()..].to_vec());
                 }
             }
         }

@@ -2,6 +2,8 @@
 
 use std::io;
 
+use fumehood_workspace::Content;
+
 use super::{Intent, Mount, Node, Stat, Tree, View, stat::SAFE_BITS};
 use crate::{
     Errno,
@@ -115,7 +117,7 @@ impl Tree {
         self.check_parent(view, &node.path)?;
         let mode = kind | permissions & SAFE_BITS & !view.processes.get(view.pid)?.umask;
         let file = (self.file_system(&node.path)).create(view, &node.path, flags, mode)?;
-        self.note_change(&node.path);
+        self.note_new(&node.path);
         Ok(file)
     }
 
@@ -128,8 +130,16 @@ impl Tree {
         }
         self.check_parent(view, &node.path)?;
         let disk = self.root.disk_for_new(&node.path)?;
-        let ((directory, name), workspace) = (disk.reach(&node.path)?, disk.volumes().workspace());
-        Ok(workspace.write_in(directory, name, contents, &view.services.limits)?)
+        if node.stat.is_none() {
+            disk.claim_name(&node.path, mode::FILE)?;
+        }
+        let (directory, name) = disk.claim(&node.path, mode::FILE, Content::Replaced)?;
+        Ok((disk.volumes().workspace()).write_in(
+            &directory,
+            name,
+            contents,
+            &view.services.limits,
+        )?)
     }
 
     /// The entries of the directory at `path`, which is empty if the directory has been removed.

@@ -10,7 +10,7 @@ use rustix::fs::Timestamps;
 use super::{
     FileSystem, Image, ImageEntry, Link, PathRules, Stat, View, Volumes,
     disk::Disk,
-    path::{WORK_MOUNTS, in_work_directory, joined, parent_of},
+    path::{WORK_MOUNTS, joined, parent_of},
 };
 use crate::{
     Errno,
@@ -32,8 +32,7 @@ enum Holder<'a> {
 }
 
 impl Root {
-    pub fn new(image: Arc<Image>, volumes: Option<Arc<Volumes>>, rules: Arc<PathRules>) -> Self {
-        let disk = volumes.map(Disk::new);
+    pub fn new(image: Arc<Image>, disk: Option<Disk>, rules: Arc<PathRules>) -> Self {
         Self { image, disk, rules }
     }
 
@@ -45,9 +44,13 @@ impl Root {
         self.disk.as_ref().map(Disk::volumes)
     }
 
+    pub fn forget_lookups(&self) {
+        self.disk.iter().for_each(Disk::forget);
+    }
+
     fn holder(&self, path: &[u8]) -> Holder<'_> {
         match &self.disk {
-            Some(disk) if in_work_directory(path).is_some() => Holder::Disk(disk),
+            Some(disk) if disk.volumes().is_mounted(path) => Holder::Disk(disk),
             _ => match self.image.find(path) {
                 Some(entry) => Holder::Image(entry),
                 None => self.writable(path).map_or(Holder::Nobody, Holder::Disk),
@@ -68,7 +71,8 @@ impl Root {
     }
 
     fn is_in_image_directory(&self, path: &[u8]) -> bool {
-        in_work_directory(path).is_none() && self.image.find(parent_of(path)).is_some()
+        !self.volumes().is_some_and(|it| it.is_mounted(path))
+            && self.image.find(parent_of(path)).is_some()
     }
 
     /// The disk, made ready to take the new name `path`.
@@ -76,6 +80,7 @@ impl Root {
         let disk = self.disk_for(path)?;
         if self.is_in_image_directory(path) {
             disk.volumes().mirror(parent_of(path))?;
+            disk.forget();
         }
         Ok(disk)
     }
@@ -87,7 +92,7 @@ impl Root {
             Some(disk) if disk.volumes().has_mirror(path) => Ok(Stat {
                 // A true count would be of the subdirectories on disk, and have `find` skip the image's.
                 links: 1,
-                ..disk.stat_directory_as(path, stat)?
+                ..disk.stat(path)?.ok_or(Errno::NOENT)?.posing_as(stat)
             }),
             Some(_) => Ok(Stat {
                 owned: true,
@@ -152,9 +157,9 @@ impl FileSystem for Root {
         }
     }
 
-    fn list(&self, view: &View, path: &[u8]) -> Result<Entries, Errno> {
+    fn list(&self, _: &View, path: &[u8]) -> Result<Entries, Errno> {
         if let Holder::Disk(disk) = self.holder(path) {
-            return disk.list(view, path);
+            return disk.list(path);
         }
         let in_image = self.list_image(path);
         let Some(disk) = self
@@ -165,7 +170,7 @@ impl FileSystem for Root {
         };
         let (image, directory) = (self.image.clone(), path.to_vec());
         let is_mirror = move |entry: &Entry| image.find(&joined(&directory, &entry.name)).is_some();
-        let own = (disk.list(view, path)?).filter(move |it| !it.as_ref().is_ok_and(&is_mirror));
+        let own = (disk.list(path)?).filter(move |it| !it.as_ref().is_ok_and(&is_mirror));
         Ok(Box::new(in_image.chain(own)))
     }
 
@@ -179,28 +184,25 @@ impl FileSystem for Root {
 
     fn create(
         &self,
-        view: &View,
+        _: &View,
         path: &[u8],
         flags: OpenFlags,
         mode: u32,
     ) -> Result<Box<dyn File>, Errno> {
-        self.disk_for_new(path)?
-            .create(view.services, path, flags, mode)
+        self.disk_for_new(path)?.create(path, flags, mode)
     }
 
-    fn make_directory(&self, view: &View, path: &[u8], permissions: u32) -> Result<(), Errno> {
-        self.disk_for_new(path)?
-            .make_directory(view.services, path, permissions)
+    fn make_directory(&self, _: &View, path: &[u8], permissions: u32) -> Result<(), Errno> {
+        self.disk_for_new(path)?.make_directory(path, permissions)
     }
 
-    fn make_link(&self, view: &View, path: &[u8], target: &[u8]) -> Result<(), Errno> {
-        self.disk_for_new(path)?
-            .make_link(view.services, path, target)
+    fn make_link(&self, _: &View, path: &[u8], target: &[u8]) -> Result<(), Errno> {
+        self.disk_for_new(path)?.make_link(path, target)
     }
 
-    fn hard_link(&self, view: &View, from: &[u8], to: &[u8]) -> Result<(), Errno> {
+    fn hard_link(&self, _: &View, from: &[u8], to: &[u8]) -> Result<(), Errno> {
         self.disk_for(from).map_err(|_| Errno::XDEV)?;
-        self.disk_for_new(to)?.hard_link(view.services, from, to)
+        self.disk_for_new(to)?.hard_link(from, to)
     }
 
     fn remove(&self, path: &[u8], stat: Stat) -> Result<(), Errno> {
@@ -216,6 +218,10 @@ impl FileSystem for Root {
     ) -> Result<(), Errno> {
         self.disk_for(from)?;
         self.disk_for_new(to)?.rename(from, stat, to, replaced)
+    }
+
+    fn check_change(&self, path: &[u8], kind: u32) -> Result<(), Errno> {
+        (self.disk_for(path)).map_or(Ok(()), |disk| disk.check_change(path, kind))
     }
 
     fn set_permissions(&self, path: &[u8], permissions: u32) -> Result<(), Errno> {

@@ -128,7 +128,8 @@ impl Tree {
         intent: Intent,
     ) -> Result<(), Errno> {
         let top = names(whole).next().unwrap_or_default();
-        let is_outside = self.rules.strict && !self.rules.is_writable(missing);
+        let is_mounted = self.volumes().is_some_and(|it| it.is_mounted(missing));
+        let is_outside = self.rules.strict && !is_mounted && !self.rules.is_writable(missing);
         if is_outside && intent != Intent::List && !PROBED.contains(&top) {
             let verb = if intent.creates() { "create" } else { "open" };
             view.services.violation(format!(

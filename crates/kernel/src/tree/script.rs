@@ -1,4 +1,4 @@
-//! A block's code, served from memory at a path that no listing shows.
+//! A block's code and input, served from memory at paths that no listing shows.
 
 use std::{cell::RefCell, sync::Arc};
 
@@ -9,54 +9,67 @@ use crate::{
     files::{Bytes, File},
 };
 
-/// A block's code, and the path at which guests find it.
+/// If a block has a [`Script`] at this path, that is the standard input of the process that starts for it.
+pub const STANDARD_INPUT: &[u8] = b"/dev/.block-input";
+
+/// A block's code or input, and the path at which guests find it.
 pub struct Script {
     /// An absolute path in a directory that exists.
     pub path: Vec<u8>,
-    /// The code.
+    /// The file's bytes.
     pub code: Arc<[u8]>,
 }
 
-/// A file system of one file, until that is removed.
+/// A file system of a few files, until they are removed.
 #[derive(Default)]
-pub struct ScriptFile(RefCell<Option<Script>>);
+pub struct ScriptFiles(RefCell<Vec<Script>>);
 
-impl ScriptFile {
-    pub fn new(script: Option<Script>) -> Self {
-        Self(RefCell::new(script))
+impl ScriptFiles {
+    pub fn new(scripts: Vec<Script>) -> Self {
+        Self(RefCell::new(scripts))
     }
 
     pub fn is_at(&self, path: &[u8]) -> bool {
-        self.0.borrow().as_ref().is_some_and(|it| it.path == path)
+        self.0.borrow().iter().any(|it| it.path == path)
     }
 
-    fn code(&self) -> Result<Arc<[u8]>, Errno> {
-        Ok(self.0.borrow().as_ref().ok_or(Errno::NOENT)?.code.clone())
+    /// The file's bytes, and a number that tells it from the others.
+    fn find(&self, path: &[u8]) -> Result<(Arc<[u8]>, u64), Errno> {
+        let scripts = self.0.borrow();
+        let index = scripts
+            .iter()
+            .position(|it| it.path == path)
+            .ok_or(Errno::NOENT)?;
+        Ok((scripts[index].code.clone(), index as u64))
     }
 }
 
-impl FileSystem for ScriptFile {
-    fn stat(&self, _: &View, _: &[u8]) -> Result<Option<Stat>, Errno> {
-        let size = self.code()?.len() as u64;
-        let stat = Stat::in_memory(mode::FILE | 0o644, fixed_inode::SCRIPT, size);
-        Ok(Some(stat))
+impl FileSystem for ScriptFiles {
+    fn stat(&self, _: &View, path: &[u8]) -> Result<Option<Stat>, Errno> {
+        let (code, index) = self.find(path)?;
+        let inode = fixed_inode::SCRIPT | index << 32;
+        Ok(Some(Stat::in_memory(
+            mode::FILE | 0o644,
+            inode,
+            code.len() as u64,
+        )))
     }
 
     fn open(
         &self,
         _: &View,
-        _: &[u8],
+        path: &[u8],
         stat: Stat,
         flags: OpenFlags,
     ) -> Result<Box<dyn File>, Errno> {
         if flags.intersects(OpenFlags::ACCMODE | OpenFlags::TRUNC) {
             return Err(Errno::ACCES);
         }
-        Ok(Box::new(Bytes::new(self.code()?, stat)))
+        Ok(Box::new(Bytes::new(self.find(path)?.0, stat)))
     }
 
-    fn remove(&self, _: &[u8], _: Stat) -> Result<(), Errno> {
-        self.0.take();
+    fn remove(&self, path: &[u8], _: Stat) -> Result<(), Errno> {
+        self.0.borrow_mut().retain(|it| it.path != path);
         Ok(())
     }
 }

@@ -107,6 +107,12 @@ impl Stat {
         }
     }
 
+    /// This directory's size and times, with the identity and mode of `shown`.
+    pub fn posing_as(self, shown: Self) -> Self {
+        let Self { id, mode, .. } = shown;
+        Self { id, mode, ..self }
+    }
+
     pub fn kind(&self) -> u32 {
         self.mode & mode::TYPE
     }

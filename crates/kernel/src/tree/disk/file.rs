@@ -33,6 +33,8 @@ use crate::{
 pub struct DiskFile {
     /// Guests read and write at offsets of their own, so the host's means nothing.
     pub file: Arc<fs::File>,
+    /// Whether the file is the operator's, open to be read, and must not be changed through its descriptor.
+    pub is_borrowed: bool,
     inode: Arc<Inode>,
     handle: HostHandle,
     /// The host's own limit on the size of a file, past which it would be killed by `SIGXFSZ`.
@@ -46,6 +48,8 @@ struct Inode {
     is_deleted: AtomicBool,
     /// Its pages in shared memory, while any are mapped.
     backing: Mutex<Weak<Backing>>,
+    /// In review mode, the copy that has taken this file's place.
+    successor: OnceLock<Arc<fs::File>>,
     volumes: Arc<Volumes>,
 }
 
@@ -77,6 +81,14 @@ impl OpenInodes {
         self.0.lock().get(&id)?.upgrade()
     }
 
+    /// Has those who read a file go on in the one that `open` gives.
+    pub fn redirect(&self, id: FileId, open: impl FnOnce() -> Option<fs::File>) {
+        let inode = self.0.lock().remove(&id).and_then(|it| it.upgrade());
+        if let Some((inode, file)) = inode.and_then(|it| Some((it, open()?))) {
+            inode.successor.get_or_init(|| Arc::new(file));
+        }
+    }
+
     /// Notes that a file's last name is gone. Returns whether it is still open.
     pub fn free_on_close(&self, id: FileId) -> bool {
         let inode = self.get(id);
@@ -103,6 +115,7 @@ impl DiskFile {
                 size: 0.into(),
                 is_deleted: false.into(),
                 backing: Mutex::default(),
+                successor: OnceLock::new(),
                 volumes: volumes.clone(),
             });
             (volumes.inodes.0.lock()).insert(stat.id, Arc::downgrade(&inode));
@@ -111,10 +124,27 @@ impl DiskFile {
         inode.size.store(stat.size, Relaxed);
         Self {
             file,
+            is_borrowed: false,
             inode,
             handle,
             largest: OnceLock::new(),
         }
+    }
+
+    fn current(&self) -> &Arc<fs::File> {
+        self.inode.successor.get().unwrap_or(&self.file)
+    }
+
+    /// Another descriptor for the same file.
+    fn again(&self, volumes: &Arc<Volumes>, handle: HostHandle) -> io::Result<Box<dyn File>> {
+        let mut again = Self::new(
+            self.current().clone(),
+            stat_of(self.current())?,
+            volumes,
+            handle,
+        );
+        again.is_borrowed = self.is_borrowed;
+        Ok(Box::new(again))
     }
 
     /// Catches up with what the host has done to the file between two blocks.
@@ -124,7 +154,7 @@ impl DiskFile {
         };
         self.inode.size.store(stat.size, Relaxed);
         // Whoever deleted it did not know that it is open, and gave its space back too early.
-        if stat.links == 0 && !self.inode.is_deleted.swap(true, Relaxed) {
+        if stat.links == 0 && !self.is_borrowed && !self.inode.is_deleted.swap(true, Relaxed) {
             self.inode.volumes.account().add(self.inode.usage());
         }
     }
@@ -179,13 +209,13 @@ impl DiskFile {
             let file = directory.open_with(path, options.read(true).write(true).create_new(is_new));
             file.map(cap_std::fs::File::into_std)
         };
-        if let Some((directory, path)) = copies.of(self.inode.id) {
+        if let Some((directory, path)) = copies.of(stat_of(self.current())?.id) {
             return open(directory, path, false);
         }
         let (scratch, name) = (volumes.workspace().scratch()?, Path::new("nameless"));
         let mut copy = open(&scratch, name, true)?;
         scratch.remove_file(name)?;
-        let (mut original, size) = (&*self.file, stat_of(&self.file)?.size);
+        let (mut original, size) = (&**self.current(), stat_of(self.current())?.size);
         original.rewind()?;
         if fcntl_getfl(original)?.contains(OFlags::WRONLY) {
             copy.set_len(size)?;
@@ -198,16 +228,19 @@ impl DiskFile {
 
 impl File for DiskFile {
     fn stat(&self) -> Result<Stat, Errno> {
-        Ok(stat_of(&self.file)?)
+        Ok(stat_of(self.current())?)
     }
 
     fn copy(&self, copier: &mut Copier) -> Result<Box<dyn File>, CopyError> {
         let volumes = copier.volumes.ok_or(CopyError::NoVolumes)?;
+        let handle = HostHandle::take(copier.services).map_err(|_| CopyError::HostDescriptors)?;
+        if self.is_borrowed && self.inode.successor.get().is_none() {
+            return self.again(volumes, handle).map_err(CopyError::OpenFile);
+        }
         let file = copier.shared(&self.inode, |copier| {
             (self.open_copy(copier.copies, volumes)).map_err(CopyError::OpenFile)
         })?;
         let stat = stat_of(&file).map_err(CopyError::OpenFile)?;
-        let handle = HostHandle::take(copier.services).map_err(|_| CopyError::HostDescriptors)?;
         volumes.disguise(stat.id, self.inode.volumes.disguised(self.inode.id));
         let copy = Self::new(file, stat, volumes, handle);
         (copy.inode.is_deleted).store(self.inode.is_deleted.load(Relaxed), Relaxed);
@@ -215,7 +248,7 @@ impl File for DiskFile {
     }
 
     fn read(&self, _: &mut Context, into: &mut [u8], offset: u64) -> Result<usize, Errno> {
-        let count = self.file.read_at(into, offset)?;
+        let count = self.current().read_at(into, offset)?;
         if let Some(backing) = self.mapped() {
             backing.after_read(&mut into[..count], offset)?;
         }
@@ -235,7 +268,10 @@ impl File for DiskFile {
     }
 
     fn end(&self) -> u64 {
-        self.inode.size.load(Relaxed)
+        match self.inode.successor.get() {
+            Some(copy) => stat_of(copy).map_or(0, |it| it.size),
+            None => self.inode.size.load(Relaxed),
+        }
     }
 
     fn resize(&self, size: u64) -> Result<(), Errno> {
@@ -249,7 +285,6 @@ impl File for DiskFile {
 
     fn reopen(&self, _: OpenFlags) -> Result<Box<dyn File>, Errno> {
         let handle = HostHandle::take(&self.handle.services)?;
-        let again = Self::new(self.file.clone(), self.stat()?, &self.inode.volumes, handle);
-        Ok(Box::new(again))
+        Ok(self.again(&self.inode.volumes, handle)?)
     }
 }

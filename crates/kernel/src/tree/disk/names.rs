@@ -1,44 +1,41 @@
 //! Adding and removing names on the disk, within the session's quota.
 
-use std::{os::unix::fs::PermissionsExt as _, sync::Arc};
+use std::{os::unix::fs::PermissionsExt as _, path::Path, sync::Arc};
 
 use cap_std::fs::{
-    DirBuilder, DirBuilderExt, Metadata, MetadataExt, OpenOptionsExt, Permissions, PermissionsExt,
+    Dir, DirBuilder, DirBuilderExt, Metadata, MetadataExt, OpenOptionsExt, Permissions,
+    PermissionsExt,
 };
-use fumehood_workspace::Usage;
+use fumehood_workspace::{Content, Usage};
 
-use super::{Disk, DiskFile, HostHandle, careful_options};
+use super::{Disk, DiskFile, HostHandle, Volume, careful_options, host_path};
 use crate::{
     Errno,
     abi::{file::OpenFlags, mode},
     files::File,
-    services::Services,
-    tree::{Stat, stat::SAFE_BITS},
+    tree::{Stat, path::MAX_DEPTH, stat::SAFE_BITS},
 };
 
 const ONE_NAME: Usage = Usage { bytes: 0, files: 1 };
 
 impl Disk {
-    /// Runs `make` if the quota has room for another name.
+    /// Runs `make` with the place of the new name `path`, if the rules and the quota allow that name.
     fn add_name<T>(
         &self,
-        services: &Services,
-        make: impl FnOnce() -> Result<T, Errno>,
+        path: &[u8],
+        kind: u32,
+        make: impl FnOnce(&Dir, &Path) -> Result<T, Errno>,
     ) -> Result<T, Errno> {
-        self.volumes.take_space(services, ONE_NAME)?;
-        make().inspect_err(|_| self.volumes.account().give_back(ONE_NAME))
+        self.changing(|| {
+            let (directory, name) = self.claim_name(path, kind)?;
+            self.take_space(ONE_NAME)?;
+            make(&directory, name).inspect_err(|_| self.volumes.account().give_back(ONE_NAME))
+        })
     }
 
-    pub fn create(
-        &self,
-        services: &Arc<Services>,
-        path: &[u8],
-        flags: OpenFlags,
-        mode: u32,
-    ) -> Result<Box<dyn File>, Errno> {
-        let (handle, permissions) = (HostHandle::take(services)?, mode & SAFE_BITS);
-        let file = self.add_name(services, || {
-            let (directory, name) = self.reach(path)?;
+    pub fn create(&self, path: &[u8], flags: OpenFlags, mode: u32) -> Result<Box<dyn File>, Errno> {
+        let (handle, permissions) = (HostHandle::take(&self.services)?, mode & SAFE_BITS);
+        let file = self.add_name(path, mode::FILE, |directory, name| {
             let mut options = careful_options();
             options.read(flags & OpenFlags::ACCMODE != OpenFlags::WRONLY);
             options.write(true).create_new(true).mode(permissions);
@@ -59,43 +56,71 @@ impl Disk {
         )))
     }
 
-    pub fn make_directory(
-        &self,
-        services: &Services,
-        path: &[u8],
-        permissions: u32,
-    ) -> Result<(), Errno> {
-        let (directory, name) = self.reach(path)?;
-        self.add_name(services, || {
-            Ok(directory.create_dir_with(name, DirBuilder::new().mode(permissions))?)
-        })?;
-        // The host's own umask has had its say too.
-        if directory.symlink_metadata(name)?.mode() & SAFE_BITS != permissions {
-            directory.set_permissions(name, Permissions::from_mode(permissions))?;
-        }
-        Ok(())
+    pub fn make_directory(&self, path: &[u8], permissions: u32) -> Result<(), Errno> {
+        self.add_name(path, mode::DIRECTORY, |directory, name| {
+            directory.create_dir_with(name, DirBuilder::new().mode(permissions))?;
+            // The host's own umask has had its say too.
+            if directory.symlink_metadata(name)?.mode() & SAFE_BITS != permissions {
+                directory.set_permissions(name, Permissions::from_mode(permissions))?;
+            }
+            Ok(())
+        })
     }
 
-    pub fn make_link(&self, services: &Services, path: &[u8], target: &[u8]) -> Result<(), Errno> {
-        self.add_name(services, || self.write_link(path, target))
+    pub fn make_link(&self, path: &[u8], target: &[u8]) -> Result<(), Errno> {
+        let stored = self.encoded_for(path, target);
+        self.add_name(path, mode::LINK, |directory, name| {
+            Ok(directory.symlink_contents(host_path(&stored), name)?)
+        })
     }
 
-    pub fn hard_link(&self, services: &Services, from: &[u8], to: &[u8]) -> Result<(), Errno> {
-        let ((source, old_name), (destination, new_name)) = (self.reach(from)?, self.reach(to)?);
-        self.add_name(services, || {
+    /// A mount shares no file with anything else, so it is as another disk.
+    fn check_same_disk(&self, from: &[u8], to: &[u8]) -> Result<(), Errno> {
+        let [from, to] = [from, to].map(|path| {
+            Some(self.volumes.locate(path).0).filter(|it| matches!(it, Volume::Mount(_)))
+        });
+        (from == to).then_some(()).ok_or(Errno::XDEV)
+    }
+
+    /// A second name would be a way to change the file, so that must be allowed.
+    pub fn hard_link(&self, from: &[u8], to: &[u8]) -> Result<(), Errno> {
+        self.check_same_disk(from, to)?;
+        let (source, old_name) = self.claim(from, mode::FILE, Content::Kept)?;
+        self.add_name(to, mode::FILE, |destination, new_name| {
             Ok(source.hard_link(old_name, destination, new_name)?)
         })
     }
 
-    pub fn remove(&self, path: &[u8], stat: Stat) -> Result<(), Errno> {
-        let (directory, name) = self.reach(path)?;
-        if stat.is_directory() {
-            directory.remove_dir(name)?;
-        } else {
-            directory.remove_file(name)?;
+    /// In review mode the host cannot tell, since it sees one layer.
+    fn check_empty(&self, directory: &[u8]) -> Result<(), Errno> {
+        match self.in_review(directory) {
+            Some(inside) if !self.volumes.workspace().merged_entries(inside)?.is_empty() => {
+                Err(Errno::NOTEMPTY)
+            }
+            _ => Ok(()),
         }
-        self.name_removed(stat);
-        Ok(())
+    }
+
+    /// The path by which to strike out what is at `path`, if that is the original's.
+    fn original<'a>(&self, path: &'a [u8]) -> Result<Option<&'a Path>, Errno> {
+        let is_original = self.source(path)?.1;
+        Ok(self.in_work(path).filter(|_| is_original))
+    }
+
+    pub fn remove(&self, path: &[u8], stat: Stat) -> Result<(), Errno> {
+        self.changing(|| {
+            let (directory, name) = self.claim_name(path, stat.kind())?;
+            if stat.is_directory() {
+                self.check_empty(path)?;
+            }
+            match self.original(path)? {
+                Some(inside) => return Ok(self.volumes.workspace().strike_out(inside)?),
+                None if stat.is_directory() => directory.remove_dir(name)?,
+                None => directory.remove_file(name)?,
+            }
+            self.name_removed(stat);
+            Ok(())
+        })
     }
 
     pub fn rename(
@@ -105,8 +130,48 @@ impl Disk {
         to: &[u8],
         replaced: Option<Stat>,
     ) -> Result<(), Errno> {
-        self.move_entry(from, to, stat.kind())?;
-        replaced.into_iter().for_each(|it| self.name_removed(it));
+        self.check_same_disk(from, to)?;
+        self.changing(|| {
+            self.claim_name(from, stat.kind())?;
+            self.claim_name(to, stat.kind())?;
+            let mut original = None;
+            if let Some(replaced) = replaced {
+                match (stat.is_directory(), replaced.is_directory()) {
+                    (true, false) => return Err(Errno::NOTDIR),
+                    (false, true) => return Err(Errno::ISDIR),
+                    (true, true) => self.check_empty(to)?,
+                    (false, false) => {}
+                }
+                self.check_change(to, replaced.kind())?;
+                original = self.original(to)?;
+            }
+            self.claim(from, stat.kind(), Content::Kept)?;
+            if stat.is_directory() {
+                self.claim_below(from, to)?;
+            }
+            self.move_entry(from, to, stat.kind())?;
+            match original {
+                Some(inside) => self.volumes.workspace().strike_out(inside)?,
+                None => replaced.into_iter().for_each(|it| self.name_removed(it)),
+            }
+            Ok(())
+        })
+    }
+
+    /// Moving a directory changes every path below it, at both ends.
+    fn claim_below(&self, from: &[u8], to: &[u8]) -> Result<(), Errno> {
+        let workspace = self.volumes.workspace();
+        if let Some(inside) = self.in_review(from) {
+            self.changing(|| {
+                Ok(workspace.take_over_tree(inside, &|growth| Ok(self.take_space(growth)?))?)
+            })?;
+        }
+        if workspace.scope().has_globs() {
+            for (suffix, kind) in self.entries_below(from, MAX_DEPTH)? {
+                self.check_change(&[from, &suffix].concat(), kind)?;
+                self.check_change(&[to, &suffix].concat(), kind)?;
+            }
+        }
         Ok(())
     }
 

@@ -1,8 +1,9 @@
-//! A session's two directories on the host, and what must be remembered about them from block to block.
+//! A session's directories on the host, and what must be remembered about them from block to block.
 
 use std::{
     collections::{HashMap, HashSet},
     io,
+    os::unix::ffi::OsStrExt,
     path::PathBuf,
     sync::{Arc, OnceLock},
 };
@@ -11,11 +12,14 @@ use cap_std::fs::Dir;
 use fumehood_workspace::{Copies, DiskAccount, Usage, Workspace};
 use parking_lot::Mutex;
 
-use super::{file::OpenInodes, host_path, locate};
+use super::{file::OpenInodes, host_path};
 use crate::{
     CopyError, Errno,
     services::Services,
-    tree::{FileId, Stat, path::parent_of},
+    tree::{
+        FileId, Stat,
+        path::{below, in_work_directory, parent_of},
+    },
 };
 
 /// The name of the root's directory in the workspace's scratch directory.
@@ -29,13 +33,16 @@ pub(super) enum Volume {
     Work,
     /// Whatever the session has made anywhere else, each at the path that it has for the guest.
     Root,
+    /// One of the operator's further directories, by its place in the scope.
+    Mount(usize),
 }
 
 /// A session's writable directories, which are made on first use and last from block to block.
 #[derive(Debug)]
 pub struct Volumes {
     workspace: Arc<Workspace>,
-    directories: [OnceLock<Arc<Dir>>; 2],
+    work: OnceLock<Arc<Dir>>,
+    root: OnceLock<Arc<Dir>>,
     pub(super) inodes: OpenInodes,
     notes: Mutex<Notes>,
 }
@@ -58,7 +65,8 @@ impl Volumes {
     pub fn new(workspace: Arc<Workspace>) -> Self {
         Self {
             workspace,
-            directories: Default::default(),
+            work: OnceLock::new(),
+            root: OnceLock::new(),
             inodes: OpenInodes::default(),
             notes: Mutex::default(),
         }
@@ -90,34 +98,58 @@ impl Volumes {
         &self.workspace
     }
 
-    /// `None` if the directory has not been made yet, and so is empty.
-    pub(super) fn existing(&self, volume: Volume) -> Option<&Dir> {
-        let slot = &self.directories[volume as usize];
-        if slot.get().is_none() && volume == Volume::Work {
-            let directory = self.workspace.existing_dir()?;
-            return Some(slot.get_or_init(|| directory));
+    /// The volume that holds a path, and the path inside it, which is empty for its top.
+    pub(super) fn locate<'a>(&self, path: &'a [u8]) -> (Volume, &'a [u8]) {
+        if let Some(inside) = in_work_directory(path) {
+            return (Volume::Work, inside);
         }
-        slot.get().map(Arc::as_ref)
+        let mut mounts = self.workspace.scope().mounts.iter().enumerate();
+        mounts
+            .find_map(|(index, it)| {
+                Some((
+                    Volume::Mount(index),
+                    below(path, it.guest.as_os_str().as_bytes())?,
+                ))
+            })
+            .unwrap_or((Volume::Root, path.get(1..).unwrap_or_default()))
     }
 
-    pub(super) fn directory(&self, volume: Volume) -> io::Result<&Dir> {
+    /// Whether `path` is in the work directory or in a mount, where the image has nothing.
+    pub(in crate::tree) fn is_mounted(&self, path: &[u8]) -> bool {
+        self.locate(path).0 != Volume::Root
+    }
+
+    /// The directory that is written. `None` if it has not been made yet, and so is empty.
+    pub(super) fn existing(&self, volume: Volume) -> Option<&Arc<Dir>> {
+        match volume {
+            Volume::Work => self.work.get().or_else(|| {
+                let directory = self.workspace.existing_dir()?;
+                Some(self.work.get_or_init(|| directory))
+            }),
+            Volume::Root => self.root.get(),
+            Volume::Mount(index) => Some(&self.workspace.scope().mounts[index].dir),
+        }
+    }
+
+    pub(super) fn directory(&self, volume: Volume) -> io::Result<&Arc<Dir>> {
         if let Some(directory) = self.existing(volume) {
             return Ok(directory);
         }
-        let directory = match volume {
-            Volume::Work => self.workspace.dir()?,
-            Volume::Root => {
-                let scratch = self.workspace.scratch()?;
-                scratch.create_dir_all(ROOT)?;
-                Arc::new(scratch.open_dir(ROOT)?)
-            }
+        let (slot, directory) = if volume == Volume::Work {
+            (&self.work, self.workspace.dir()?)
+        } else {
+            let scratch = self.workspace.scratch()?;
+            scratch.create_dir_all(ROOT)?;
+            (&self.root, Arc::new(scratch.open_dir(ROOT)?))
         };
-        Ok(self.directories[volume as usize].get_or_init(|| directory))
+        Ok(slot.get_or_init(|| directory))
     }
 
     /// The host's directory that holds the work directory, once that exists.
     pub(in crate::tree) fn host_parent(&self) -> Option<PathBuf> {
-        self.existing(Volume::Work)?;
+        if self.workspace.supplied_path().is_none() {
+            self.existing(Volume::Work)?;
+        }
         Some(self.workspace.host_path().ok()?.parent()?.to_owned())
     }
 
@@ -128,7 +160,7 @@ impl Volumes {
     /// Makes sure that a directory of the image has its mirror.
     pub(in crate::tree) fn mirror(&self, mut directory: &[u8]) -> Result<(), Errno> {
         if !self.has_mirror(directory) {
-            (self.directory(Volume::Root)?).create_dir_all(host_path(locate(directory).1))?;
+            (self.directory(Volume::Root)?).create_dir_all(host_path(self.locate(directory).1))?;
             let mirrors = &mut self.notes.lock().mirrors;
             while mirrors.insert(directory.to_vec()) {
                 directory = parent_of(directory);
@@ -164,6 +196,7 @@ impl Volumes {
     }
 
     pub(super) fn disguised(&self, id: FileId) -> FileId {
+        let id = self.workspace.identity(id);
         self.notes.lock().disguises.get(&id).copied().unwrap_or(id)
     }
 
