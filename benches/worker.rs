@@ -18,6 +18,8 @@ struct Request {
     /// Tasks that each make that many runs at once.
     tasks: usize,
     work_dir: Option<PathBuf>,
+    #[serde(default)]
+    review: bool,
     sessions: Sessions,
 }
 
@@ -40,7 +42,9 @@ struct Runs {
 
 async fn time(dispatcher: Dispatcher, request: Request) -> Result<Runs, Failure> {
     let open = || {
-        let options = SessionOptions::new().stateful(request.sessions == Sessions::Kept);
+        let options = SessionOptions::new()
+            .stateful(request.sessions == Sessions::Kept)
+            .review(request.review);
         dispatcher.session_with(
             request
                 .work_dir

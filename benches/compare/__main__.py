@@ -14,7 +14,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from . import contenders, data, workloads
+from . import contenders, data, repository, workloads
 from .contenders import Worker, process
 from .report import Report, duration
 from .timing import Batch, race, timed
@@ -107,6 +107,9 @@ class Benchmark:
                 self.report.goal(f"Shell, {name}: native's time", ours.median / theirs.median, at_most=3)
         self.report.table("Shell", ["Median (p99)", "fumehood", "Native"], rows)
 
+    def repository(self) -> None:
+        repository.measure(self.report, self.worker, self.scratch / "repository")
+
     def command(self) -> None:
         ours = process(self.options.command, "run", "--yes", "--audit-log", self.scratch / "command.jsonl", "-c")
         entrants = {"`fumehood run -c`": timed(ours), "`python -c`": timed(process(sys.executable, "-c"))}
@@ -192,7 +195,7 @@ def machine() -> str:
 
 
 def main() -> None:
-    parts = ["start_up", "typical", "compute", "shell", "command", "density", "scaling", "sizes", "packs"]
+    parts = ["start_up", "typical", "compute", "shell", "repository", "command", "density", "scaling", "sizes", "packs"]
     parser = argparse.ArgumentParser(prog="benches/run", description="Measure fumehood beside its peers.")
     for name in ("--worker", "--command", "--wheel", "--packs"):
         parser.add_argument(name, type=Path, required=True, help=argparse.SUPPRESS)

@@ -21,7 +21,15 @@ def fences(page: str, language: str) -> list[str]:
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/python.md", "docs/autogen.md", "docs/stateful.md", "docs/helpers.md", "docs/host-tools.md"],
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/autogen.md",
+        "docs/stateful.md",
+        "docs/helpers.md",
+        "docs/host-tools.md",
+        "docs/review.md",
+    ],
 )
 def test_python_examples(page: str) -> None:
     for code in fences(page, "python"):

@@ -39,7 +39,10 @@ def test_a_pack_that_pip_installed_is_found_with_no_setting(tmp_path: Path, monk
     monkeypatch.setenv("PYTHONPATH", "site")
     code = "import numpy; print(numpy.arange(4).sum())"
     assert run([COMMAND, "run", "--yes", "-c", code]).stdout == "6\n"
-    assert run(python(f"print(fumehood.Dispatcher(fumehood.approve_all).session().run({code!r}).output)")).stdout == "6\n\n"
+    assert (
+        run(python(f"print(fumehood.Dispatcher(fumehood.approve_all).session().run({code!r}).output)")).stdout
+        == "6\n\n"
+    )
 
 
 def test_the_command_finds_an_installed_pack_and_saves_a_chart(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:

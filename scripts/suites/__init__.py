@@ -63,10 +63,14 @@ class Sandbox:
         sources.unpack(source, archive, self._scratch / name)
         return self._scratch / name
 
+    def command(self) -> list[str]:
+        """The start of a command line that runs a block."""
+        settings = ["--config", f"{self._scratch}/config.toml", "--audit-log", f"{self._scratch}/audit.jsonl"]
+        return [self._binary, "run", "--yes", *settings]
+
     def run(self, language: str, code: str, timeout_seconds: int = 600) -> Outcome:
-        command: list[str | Path] = [self._binary, "run", "-", "--yes", "--json", "--lang", language]
-        command += ["--config", self._scratch / "config.toml", "--audit-log", self._scratch / "audit.jsonl"]
-        command += ["--work-dir", self.work, "--timeout", f"{timeout_seconds}s"]
+        command = [*self.command(), "-", "--json", "--lang", language]
+        command += ["--work-dir", str(self.work), "--timeout", f"{timeout_seconds}s"]
         done = subprocess.run(command, input=code, capture_output=True, text=True, check=False)
         try:
             result = json.loads(done.stdout)

@@ -1,5 +1,6 @@
 //! The integration tests, in one binary so that the engine links once.
 
+mod access;
 mod audit;
 mod audit_faults;
 mod audit_stalls;

@@ -25,7 +25,7 @@ fn every_guarantee_names_tests_that_exist() {
     let code = ["tests/all", "src", "crates"]
         .map(|it| all_text_in(&root.join(it)))
         .concat();
-    for number in 1..=16 {
+    for number in 1..=17 {
         let row = page
             .lines()
             .find(|it| it.starts_with(&format!("| G{number} |")))

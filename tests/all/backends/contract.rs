@@ -9,6 +9,7 @@ use fumehood::{
 
 use super::{
     contract_files::*,
+    contract_input::*,
     rig::{Rig, bash, printed, python},
 };
 
@@ -38,6 +39,9 @@ macro_rules! contract {
             a_long_list_of_files_is_cut_with_a_mark
             a_supplied_directory_that_is_made_again_works_after_a_restart
             a_path_outside_the_work_directory_is_served_or_refused
+            a_result_names_what_was_deleted
+            a_block_gets_its_input_and_the_next_does_not
+            a_block_can_have_its_own_timeout
             a_denied_block_does_not_run
             every_block_is_recorded
             no_block_changes_a_helper_for_the_next

@@ -10,6 +10,7 @@ mod carry;
 mod command;
 mod contract;
 mod contract_files;
+mod contract_input;
 #[cfg(feature = "docker")]
 mod daemon;
 #[cfg(feature = "docker")]

@@ -4,6 +4,7 @@ mod audit;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod packages;
+mod review;
 mod run;
 mod stopping;
 mod terminal;

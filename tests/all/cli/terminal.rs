@@ -63,7 +63,7 @@ impl Terminal {
         length > 0
     }
 
-    fn raw(&self) -> String {
+    pub(super) fn raw(&self) -> String {
         String::from_utf8_lossy(&self.screen).into_owned()
     }
 

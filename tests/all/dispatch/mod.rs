@@ -5,5 +5,6 @@ mod budgets;
 mod file_faults;
 mod files;
 mod halting;
+mod input;
 mod output;
 mod replies;

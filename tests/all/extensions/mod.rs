@@ -1,6 +1,8 @@
-//! Packages, helper modules and host tools on the wasm backend. What holds on every backend is in
+//! Packages, helper modules, host tools and commands on the wasm backend. What holds on every backend is in
 //! `backends/contract.rs`.
 
+#[cfg(feature = "shell")]
+mod commands;
 mod helpers;
 mod packages;
 mod tools;

@@ -153,7 +153,12 @@ async fn a_script_returns_what_it_shows_and_keeps_its_figures() {
     assert_prints(&outcome, "[1, 2]\n");
     assert_eq!(displayed(&outcome), ["image/png"; 2]);
     assert_ne!(outcome.artifacts[0], outcome.artifacts[1]);
-    for (ending, count) in [("fig", 1), ("plt.gcf()", 1), ("plt.show(); fig", 1), ("ax", 0)] {
+    for (ending, count) in [
+        ("fig", 1),
+        ("plt.gcf()", 1),
+        ("plt.show(); fig", 1),
+        ("ax", 0),
+    ] {
         let code = format!("import matplotlib.pyplot as plt\nfig, ax = plt.subplots()\n{ending}");
         let outcome = sandbox.python(&code).await;
         assert_prints(&outcome, "");

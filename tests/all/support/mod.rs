@@ -96,6 +96,18 @@ pub fn python(code: impl AsRef<str>) -> Block {
     Block::new(Language::Python, code)
 }
 
+/// The archive of the programs that only tests run, built now if need be.
+pub fn tests_bundle() -> PathBuf {
+    let built = Command::new("python3")
+        .args(["runtimes/build.py", "--tests"])
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .stderr(std::process::Stdio::inherit())
+        .output()
+        .unwrap();
+    assert!(built.status.success(), "the tests' bundle did not build");
+    String::from_utf8(built.stdout).unwrap().trim_end().into()
+}
+
 /// The same cases on every run.
 pub fn seeded(cases: u32) -> Config {
     Config {

@@ -2,7 +2,6 @@
 
 use std::{
     path::Path,
-    process::{Command, Stdio},
     sync::{Arc, LazyLock, Mutex},
 };
 
@@ -11,17 +10,10 @@ use fumehood_types::{End, Limits, OutputSink, Stream};
 use sha2::{Digest, Sha256};
 
 use super::dedent;
+use crate::support::tests_bundle;
 
 static BUNDLE: LazyLock<Bundle> = LazyLock::new(|| {
-    let built = Command::new("python3")
-        .args(["runtimes/build.py", "--tests"])
-        .current_dir(env!("CARGO_MANIFEST_DIR"))
-        .stderr(Stdio::inherit())
-        .output()
-        .unwrap();
-    assert!(built.status.success(), "the tests' bundle did not build");
-    let path = String::from_utf8(built.stdout).unwrap();
-    let bytes = std::fs::read(path.trim_end()).unwrap().leak();
+    let bytes = std::fs::read(tests_bundle()).unwrap().leak();
     let sha256 = hex::encode(Sha256::digest(&*bytes)).leak();
     Bundle { bytes, sha256 }
 });
@@ -54,7 +46,8 @@ async fn run(mode: &str) -> (End, String) {
         command: vec!["/usr/bin/cxx-test".into(), mode.into()],
         environment: Vec::new(),
         resident: None,
-        script: None,
+        directory: b"/".into(),
+        scripts: Vec::new(),
         output: printed.clone(),
         channel: None,
         bell: Arc::default(),
