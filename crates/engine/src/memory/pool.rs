@@ -13,6 +13,9 @@ pub const MAX_RESIDENT_BYTES: usize = 4 << 20;
 /// Pages that only an earlier process wrote have to be compared each time, so more than this are given back too.
 const MAX_UNCHANGED_PAGES: usize = 96;
 
+/// Nearly every process grows its memory a little, so the pages in this much more are kept too.
+const KEPT_GROWTH: usize = 1 << 20;
+
 /// The latest last.
 static POOL: Mutex<VecDeque<(Arc<FirstMemory>, Region, Census)>> = Mutex::new(VecDeque::new());
 
@@ -21,16 +24,22 @@ static POOL: Mutex<VecDeque<(Arc<FirstMemory>, Region, Census)>> = Mutex::new(Ve
 #[derive(Default)]
 pub struct Census {
     pages: Pages,
+    /// How many bytes were looked at.
+    size: usize,
     faults: Option<(u32, usize)>,
 }
 
 impl Census {
-    fn renew(self, region: &Region) -> Option<Self> {
+    fn renew(self, region: &Region, size: usize) -> Option<Self> {
         let faults = system::all_page_faults();
-        if faults.is_some() && faults == self.faults {
+        if faults.is_some() && (faults, size) == (self.faults, self.size) {
             return Some(self);
         }
-        system::written(region, region.size()).map(|pages| Self { pages, faults })
+        system::written(region, size).map(|pages| Self {
+            pages,
+            size,
+            faults,
+        })
     }
 }
 
@@ -60,6 +69,7 @@ pub fn take(first: &Arc<FirstMemory>, size: usize) -> io::Result<(Region, Census
 pub fn give_back(first: &Arc<FirstMemory>, mut region: Region, census: Census) {
     if Layout::of_process() == Layout::Spacious
         && let Ok(census) = reset(first, &mut region, census)
+        && region.resize(first.size).is_ok()
     {
         let mut pool = POOL.lock();
         pool.push_back((first.clone(), region, census));
@@ -69,12 +79,11 @@ pub fn give_back(first: &Arc<FirstMemory>, mut region: Region, census: Census) {
 }
 
 fn reset(first: &FirstMemory, region: &mut Region, census: Census) -> io::Result<Census> {
-    region.discard(first.size..region.size())?;
-    region.resize(first.size)?;
-    let discard_all =
-        |region: &mut Region| region.discard(0..first.size).map(|()| Census::default());
+    let size = region.size().min(first.size + KEPT_GROWTH);
+    region.discard(size..region.size())?;
+    let discard_all = |region: &mut Region| region.discard(0..size).map(|()| Census::default());
     let Some(census) = census
-        .renew(region)
+        .renew(region, size)
         .filter(|it| it.pages.bytes() <= MAX_RESIDENT_BYTES)
     else {
         return discard_all(region);

@@ -64,12 +64,14 @@ fn a_pooled_memory_keeps_nothing_of_its_last_process() {
 #[test]
 fn a_page_that_is_first_written_after_many_alike_runs_is_restored_too() {
     let (first, budget) = (first_memory(), Arc::new(MemoryBudget::new(u64::MAX)));
-    let mut new = vec![0; MIB];
+    let mut new = vec![0; 3 * MIB];
     new[WASM_PAGE..2 * WASM_PAGE].fill(7);
     for run in 0..1000 {
         let mut space = Space::new(&first, budget.clone()).unwrap();
-        assert!(space.bytes() == new, "run {run}");
-        space.region.bytes_mut()[run / 20 * 4096] = 9;
+        let size = [MIB + WASM_PAGE, MIB, 2 * MIB, 3 * MIB][run / 5 % 4];
+        space.grow(size).unwrap();
+        assert!(space.bytes() == &new[..size], "run {run}");
+        space.region.bytes_mut()[size - 1 - run / 3 % 7 * 4096] = 9;
     }
 }
 
