@@ -1,20 +1,27 @@
-"""Stands in for OpenSSL's module, so that programs which mention TLS still import and configure it.
+"""Stands in for OpenSSL's module. The host's gateway speaks TLS for a block, and verifies every server by itself.
 
-A request then fails for its true reason, that there is no network. Whatever would encrypt raises SSLError.
+So the settings of a context change nothing, and there is no TLS for a server or between the sandbox's own processes.
 """
 
+import os
 from os import urandom as RAND_bytes  # noqa: F401
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import NoReturn, Self
+    from collections.abc import Buffer
+    from typing import Any, NoReturn, Self
 
-OPENSSL_VERSION = "none (this sandbox has no TLS)"
-OPENSSL_VERSION_NUMBER = 0
-OPENSSL_VERSION_INFO = _OPENSSL_API_VERSION = (0, 0, 0, 0, 0)
+# It is there only if the operator has listed a destination.
+CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
+
+# urllib3 warns of any name that does not start so.
+OPENSSL_VERSION = "OpenSSL stand-in (the host speaks TLS for this sandbox)"
+OPENSSL_VERSION_NUMBER = 0x30000000
+OPENSSL_VERSION_INFO = _OPENSSL_API_VERSION = (3, 0, 0, 0, 0)
 _DEFAULT_CIPHERS = ""
-HAS_SNI = HAS_ECDH = HAS_NPN = HAS_ALPN = HAS_PSK = False
-HAS_SSLv2 = HAS_SSLv3 = HAS_TLSv1 = HAS_TLSv1_1 = HAS_TLSv1_2 = HAS_TLSv1_3 = False
+HAS_SNI = HAS_ECDH = HAS_TLSv1_2 = HAS_TLSv1_3 = True
+HAS_NPN = HAS_ALPN = HAS_PSK = HAS_SSLv2 = HAS_SSLv3 = HAS_TLSv1 = HAS_TLSv1_1 = False
+ENCODING_PEM, ENCODING_DER = 1, 2
 
 CERT_NONE, CERT_OPTIONAL, CERT_REQUIRED = range(3)
 PROTOCOL_TLS, PROTOCOL_TLSv1, PROTOCOL_TLSv1_1, PROTOCOL_TLSv1_2 = range(2, 6)
@@ -36,6 +43,10 @@ _PURPOSES = {
 
 class SSLError(OSError):
     __module__ = "ssl"
+    library, reason = "SSL", None
+
+    def __str__(self) -> str:
+        return self.strerror or super().__str__()
 
 
 class SSLCertVerificationError(SSLError, ValueError): ...
@@ -47,10 +58,17 @@ SSLZeroReturnError, SSLWantReadError, SSLWantWriteError, SSLSyscallError, SSLEOF
 
 
 def _refuse(*_arguments: object, **_options: object) -> "NoReturn":
-    raise SSLError("this sandbox has no TLS: use a plain local connection, or ask for the Docker or Azure backend")
+    raise SSLError(
+        "this sandbox has no TLS of its own, so it has no servers or client certificates, and reaches only what the "
+        "operator has listed: use a plain local connection, or ask for the Docker or Azure backend"
+    )
 
 
-nid2obj = RAND_add = RAND_status = get_default_verify_paths = _refuse
+nid2obj = RAND_add = RAND_status = _refuse
+
+
+def get_default_verify_paths() -> tuple[str, str, str, str]:
+    return "SSL_CERT_FILE", CERTIFICATES, "SSL_CERT_DIR", os.path.dirname(CERTIFICATES)
 
 
 def txt2obj(text: str, name: bool = False) -> tuple[int, str, str, str]:
@@ -58,7 +76,36 @@ def txt2obj(text: str, name: bool = False) -> tuple[int, str, str, str]:
 
 
 class MemoryBIO:
-    __init__ = _refuse
+    def __init__(self) -> None:
+        self._held, self._has_ended = bytearray(), False
+
+    @property
+    def pending(self) -> int:
+        return len(self._held)
+
+    @property
+    def eof(self) -> bool:
+        return self._has_ended and not self._held
+
+    def read(self, size: int = -1) -> bytes:
+        data = bytes(self._held if size < 0 else self._held[:size])
+        del self._held[: len(data)]
+        return data
+
+    def write(self, data: "Buffer") -> int:
+        self._held += memoryview(data)
+        return memoryview(data).nbytes
+
+    def write_eof(self) -> None:
+        self._has_ended = True
+
+
+def _for_a_client(is_server: bool) -> "Any":
+    if is_server or not os.path.exists(CERTIFICATES):
+        _refuse()
+    from _fumehood import tls
+
+    return tls
 
 
 class SSLSession:
@@ -89,7 +136,25 @@ class _SSLContext:
         return context
 
     def _ignore(self, *_arguments: object, **_options: object) -> None:
-        """No handshake will use this choice."""
+        """The host makes this choice."""
 
     set_default_verify_paths = load_verify_locations = set_ciphers = _set_alpn_protocols = _ignore
-    load_cert_chain = _wrap_socket = _wrap_bio = _refuse
+    load_cert_chain = _refuse
+
+    def _wrap_socket(
+        self, socket: object, server_side: bool, server_hostname: str | None = None, **_: object
+    ) -> object:
+        return _for_a_client(server_side).over_socket(self, server_hostname, socket)
+
+    def _wrap_bio(
+        self,
+        incoming: MemoryBIO,
+        outgoing: MemoryBIO,
+        server_side: bool,
+        server_hostname: str | None = None,
+        **_: object,
+    ) -> object:
+        return _for_a_client(server_side).over_memory(self, server_hostname, incoming, outgoing)
+
+    def cert_store_stats(self) -> dict[str, int]:
+        return {"x509": 0, "crl": 0, "x509_ca": 0}

@@ -10,5 +10,5 @@ touch doc/Makefile.in
 # With posix_spawn it never forks, and so needs no Asyncify.
 gnu-configure --without-guile --disable-load --enable-posix-spawn make_cv_synchronous_posix_spawn=yes
 make -o Makefile -C lib
-WASM_LINK=object make -o Makefile make
+WASM_LINK=object make -o Makefile make CPPFLAGS=-Dmain=__main_with_environ
 cp make "$OUT/make.o"

@@ -9,7 +9,7 @@ mkdir -p "${library%/*}"
 cp -R "$DEP_python_objects/Lib" "$library"
 cd "$library" || exit
 # Tests, and what needs a screen or a network.
-rm -r test idlelib tkinter turtledemo turtle.py ensurepip curses
+rm -r test idlelib tkinter turtledemo turtle.py ensurepip/* curses
 find . -name __pycache__ -prune -exec rm -r {} +
 mkdir lib-dynload
 

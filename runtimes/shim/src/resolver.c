@@ -1,5 +1,5 @@
-/* There is no name server. A name that /etc/hosts lacks is not found, and is reported to the host unless it could
- * only mean this machine. */
+/* There is no name server. The host is asked for a name that /etc/hosts lacks, unless that could only mean this
+ * machine. It has an address only for what the operator has listed. */
 #include <errno.h>
 #include <resolv.h>
 #include <string.h>
@@ -23,11 +23,24 @@ static int is_local(const char *name)
 	       is_in_domain(name, "0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.0.ip6.arpa");
 }
 
+/* The "query" is its own answer: a header, and one record with the address. */
 int __res_mkquery(int op, const char *name, int class, int type, const unsigned char *data, int data_length,
 		  const unsigned char *record, unsigned char *query, int query_length)
 {
-	if (!is_local(name)) host(HOST_RESOLVE, name);
-	return -1;
+	long address = is_local(name) ? 0 : host(HOST_RESOLVE, name);
+	unsigned char answer[] = {
+		[7] = 1, [14] = T_A, [16] = C_IN, [22] = 4, address >> 24, address >> 16, address >> 8, address,
+	};
+	if (address <= 0 || query_length < (int)sizeof answer) return -1;
+	memcpy(query, answer, sizeof answer);
+	return sizeof answer;
+}
+
+int __res_msend_rc(int count, const unsigned char *const *queries, const int *query_lengths,
+		   unsigned char *const *answers, int *answer_lengths, int room, const void *settings)
+{
+	while (count--) memcpy(answers[count], queries[count], answer_lengths[count] = query_lengths[count]);
+	return 0;
 }
 
 /* getnameinfo sends its query without asking whether it was made. */

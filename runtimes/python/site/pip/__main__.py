@@ -37,7 +37,7 @@ def install(arguments: list[str]) -> int:
         return real.run(["install", *arguments])
     if not wanted and not options.requirement:
         return fail("You must give at least one requirement to install")
-    problems = []
+    problems, met = [], []
     # Many scripts begin by upgrading pip itself.
     for requirement in (it for it in wanted if it != "pip"):
         try:
@@ -45,8 +45,11 @@ def install(arguments: list[str]) -> int:
         except Unmet as problem:
             problems.append(str(problem))
             continue
-        if not options.quiet:
-            print(f"Requirement already satisfied: {requirement} in {found.locate_file('')} ({found.version})")
+        met.append(f"Requirement already satisfied: {requirement} in {found.locate_file('')} ({found.version})")
+    if problems and real.has_network():
+        return real.run(["install", *arguments])
+    for line in [] if options.quiet else met:
+        print(line)
     return fail("; ".join(problems), _ADVICE) if problems else 0
 
 

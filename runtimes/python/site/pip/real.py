@@ -1,5 +1,6 @@
 """Runs the real pip, which installs for the user."""
 
+import _ssl
 import os
 import re
 import site
@@ -16,6 +17,10 @@ _LOCAL = re.compile(
 
 def is_local(argument: str) -> bool:
     return bool(_LOCAL.match(argument))
+
+
+def has_network() -> bool:
+    return os.path.exists(_ssl.CERTIFICATES)
 
 
 def run(arguments: list[str]) -> int:

@@ -1,7 +1,7 @@
 """The names that `--type` takes, each with the globs of its files."""
 
 TYPES = {
-    "c": "*.c *.h",
+    "c": "*.[chH] *.[chH].in *.cats",
     "cmake": "*.cmake CMakeLists.txt",
     "config": "*.cfg *.conf *.config *.ini",
     "cpp": "*.cc *.cpp *.cxx *.h *.hh *.hpp *.hxx *.inl",

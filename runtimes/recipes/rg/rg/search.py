@@ -38,6 +38,8 @@ def _matching_flags(options: Options) -> list[str]:
         return [*flags, "--file=/dev/null"]
     if is_fixed:
         return [*flags, "--fixed-strings", *(f"--regexp={it}" for it in patterns)]
+    if any(re.search(r"(?<!\\)\[[^]]*&&", it) for it in patterns):
+        raise UsageError("this rg has no && inside a class of characters")
     # In ripgrep these two mark the ends of a word.
     joined = re.sub(r"\\.", lambda it: {r"\<": r"\b(?=\w)", r"\>": r"\b(?<=\w)"}.get(it[0], it[0]), "|".join(patterns))
     return [*flags, "--perl-regexp", "--regexp=" + "(*ANYCRLF)" * options.has("crlf") + joined]
