@@ -16,6 +16,8 @@ use rustix::io::Errno;
 pub enum ScopeError {
     #[error("the glob {} {why}", quote(.glob))]
     Pointless { glob: String, why: &'static str },
+    #[error("the glob {} leads through the link {}, so give the path that the link leads to", quote(.glob), quote(.link))]
+    ThroughLink { glob: String, link: String },
     #[error("{0}")]
     Glob(#[from] ignore::Error),
     #[error("cannot mount {}: {source}", path.display())]
@@ -53,6 +55,8 @@ impl Mounted {
 pub struct Scope {
     hidden: Option<Globs>,
     read_only: Option<Globs>,
+    /// The directories on the way to what is read-only.
+    on_the_way: Option<Globs>,
     pub mounts: Vec<Mounted>,
 }
 
@@ -61,10 +65,20 @@ impl Scope {
         hidden: &[String],
         read_only: &[String],
         mounts: Vec<Mounted>,
+        work_dir: Option<&Path>,
     ) -> Result<Self, ScopeError> {
+        for glob in hidden.iter().chain(read_only) {
+            let is_link = |above: &&str| work_dir.is_some_and(|it| it.join(above).is_symlink());
+            if let Some(link) = directories_of(glob).find(is_link) {
+                let (glob, link) = (glob.clone(), link.to_owned());
+                return Err(ScopeError::ThroughLink { glob, link });
+            }
+        }
+        let on_the_way = read_only.iter().flat_map(|it| directories_of(it));
         Ok(Self {
             hidden: Globs::new(hidden)?,
             read_only: Globs::new(read_only)?,
+            on_the_way: Globs::new(&Vec::from_iter(on_the_way.map(|it| format!("/{it}"))))?,
             mounts,
         })
     }
@@ -75,6 +89,16 @@ impl Scope {
 
     pub fn hides(&self, path: &Path, is_dir: bool) -> bool {
         (self.hidden.as_ref()).is_some_and(|globs| globs.cover(path, is_dir))
+    }
+
+    /// A link can stand for a directory, and so could put a file of the block's at a read-only path.
+    pub fn check_link(&self, path: &Path) -> io::Result<()> {
+        let folded = fold(&path.to_string_lossy());
+        if (self.on_the_way.as_ref()).is_some_and(|it| it.folded.matched(folded, true).is_ignore())
+        {
+            return Err(Errno::ROFS.into());
+        }
+        self.check_change(path, true)
     }
 
     /// Fails as the guest should if it may not make, change or remove `path`.
@@ -92,6 +116,17 @@ impl Scope {
 struct Globs {
     exact: Gitignore,
     folded: Gitignore,
+}
+
+/// The directories that a glob names above its last name, such as `a` and `a/b` for `/a/b/c`.
+fn directories_of(glob: &str) -> impl Iterator<Item = &str> {
+    let path = if glob.starts_with('!') {
+        ""
+    } else {
+        glob.trim_matches('/')
+    };
+    let above = path.match_indices('/').map(|(end, _)| &path[..end]);
+    above.filter(|it| !it.ends_with("**"))
 }
 
 fn fold(text: &str) -> String {

@@ -82,7 +82,7 @@ impl Workspace {
                 self.check_change(above, true)?;
             }
             let space = |growth| Ok(self.disk.take(growth, limits).map_err(WriteError::from)?);
-            self.take_over(&path, Content::Replaced, &space)?;
+            self.take_over(&path, Content::Kept, &space)?;
             Ok(path)
         };
         Ok((root, prepare().map_err(WriteError::Target)?))

@@ -133,7 +133,7 @@ impl Tree {
         if node.stat.is_none() {
             disk.claim_name(&node.path, mode::FILE)?;
         }
-        let (directory, name) = disk.claim(&node.path, mode::FILE, Content::Replaced)?;
+        let (directory, name) = disk.claim(&node.path, mode::FILE, Content::Kept)?;
         Ok((disk.volumes().workspace()).write_in(
             &directory,
             name,

@@ -119,7 +119,7 @@ impl Workspace {
                 });
             }
             (Ok(()), closed) => {
-                if let Err(error) = closed.and(self.discard()) {
+                if let Err(error) = closed.and(self.settle()) {
                     tracing::warn!(%error, "cannot clean up after a commit");
                 }
             }

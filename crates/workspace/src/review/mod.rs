@@ -8,6 +8,7 @@ mod changes;
 mod commit;
 mod diff;
 mod journal;
+mod settle;
 mod version;
 
 use std::{
@@ -57,6 +58,8 @@ struct Notes {
     reads: HashMap<PathBuf, Stamp>,
     /// A copy and its original trade numbers, so that a file seems to stay the same one.
     identities: HashMap<FileId, FileId>,
+    /// The files that guests have open.
+    open: HashMap<FileId, isize>,
 }
 
 impl Notes {
@@ -71,6 +74,7 @@ impl Overlay {
         let notes = other.0.lock().clone();
         *self.0.lock() = Notes {
             identities: HashMap::new(),
+            open: HashMap::new(),
             ..notes
         };
     }
@@ -80,9 +84,7 @@ impl Overlay {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Content {
     Kept,
-    /// It is about to be replaced, presumably by something made from what was last read of it. If that fails, it stays.
-    Replaced,
-    /// As `Replaced`, but it is emptied first.
+    /// It is about to be emptied.
     Dropped,
 }
 
@@ -192,7 +194,7 @@ impl Workspace {
             return Ok(());
         };
         let origin = Version::of_original(&original, path)?;
-        overlay.note_origin(path, origin, Content::Dropped);
+        overlay.note_origin(path, origin);
         // Python keeps a directory's listing until its time changes.
         if let Ok(parent) = place(&*self.dir()?, path).and_then(|(parent, _)| parent.open(".")) {
             parent
@@ -225,7 +227,7 @@ impl Workspace {
                 .inspect_err(|_| _ = dir.remove_file(name))
         });
         copied.inspect_err(|_| self.disk.give_back(growth))?;
-        overlay.note_origin(path, origin, content);
+        overlay.note_origin(path, origin);
         let copy = metadata_at(&upper, path)?.ok_or(Errno::NOENT)?;
         let (old, new) = (Stamp::of(metadata).id, Stamp::of(&copy).id);
         let mut notes = overlay.0.lock();
@@ -254,12 +256,9 @@ impl Workspace {
 }
 
 impl Overlay {
-    fn note_origin(&self, path: &Path, origin: Option<Version>, content: Content) {
+    fn note_origin(&self, path: &Path, origin: Option<Version>) {
         let mut notes = self.0.lock();
-        let read = notes
-            .reads
-            .remove(path)
-            .filter(|_| content != Content::Kept);
+        let read = notes.reads.remove(path);
         if let Some(origin) = origin {
             let origin = read.map_or(origin.clone(), |read| origin.as_it_was(read));
             notes.origins.insert(path.to_owned(), origin);

@@ -62,6 +62,7 @@ impl Inode {
 
 impl Drop for Inode {
     fn drop(&mut self) {
+        self.volumes.workspace().set_open(self.id, false);
         let mut open = self.volumes.inodes.0.lock();
         if open.get(&self.id).is_some_and(|it| it.strong_count() == 0) {
             open.remove(&self.id);
@@ -118,6 +119,7 @@ impl DiskFile {
                 successor: OnceLock::new(),
                 volumes: volumes.clone(),
             });
+            volumes.workspace().set_open(stat.id, true);
             (volumes.inodes.0.lock()).insert(stat.id, Arc::downgrade(&inode));
             inode
         });

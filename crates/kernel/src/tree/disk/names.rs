@@ -13,7 +13,11 @@ use crate::{
     Errno,
     abi::{file::OpenFlags, mode},
     files::File,
-    tree::{Stat, path::MAX_DEPTH, stat::SAFE_BITS},
+    tree::{
+        Stat,
+        path::{MAX_DEPTH, below},
+        stat::SAFE_BITS,
+    },
 };
 
 const ONE_NAME: Usage = Usage { bytes: 0, files: 1 };
@@ -85,8 +89,9 @@ impl Disk {
     /// A second name would be a way to change the file, so that must be allowed.
     pub fn hard_link(&self, from: &[u8], to: &[u8]) -> Result<(), Errno> {
         self.check_same_disk(from, to)?;
-        let (source, old_name) = self.claim(from, mode::FILE, Content::Kept)?;
-        self.add_name(to, mode::FILE, |destination, new_name| {
+        let kind = self.stat(from)?.ok_or(Errno::NOENT)?.kind();
+        let (source, old_name) = self.claim(from, kind, Content::Kept)?;
+        self.add_name(to, kind, |destination, new_name| {
             Ok(source.hard_link(old_name, destination, new_name)?)
         })
     }
@@ -131,6 +136,12 @@ impl Disk {
         replaced: Option<Stat>,
     ) -> Result<(), Errno> {
         self.check_same_disk(from, to)?;
+        // Linux says these first, and in review mode they must come before anything is copied.
+        match [below(to, from), below(from, to)] {
+            [Some([_, ..]), _] => return Err(Errno::INVAL),
+            [_, Some([_, ..])] => return Err(Errno::NOTEMPTY),
+            _ => {}
+        }
         self.changing(|| {
             self.claim_name(from, stat.kind())?;
             self.claim_name(to, stat.kind())?;

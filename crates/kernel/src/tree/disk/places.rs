@@ -114,9 +114,8 @@ impl Disk {
                 Err(Errno::ROFS)
             }
             (Volume::Work, inside) if workspace.scope().has_globs() => {
-                // A link can stand for a directory.
                 if kind == mode::LINK {
-                    workspace.scope().check_change(relative(inside), true)?;
+                    workspace.scope().check_link(relative(inside))?;
                 }
                 Ok(workspace.check_change(relative(inside), kind == mode::DIRECTORY)?)
             }
