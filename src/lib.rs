@@ -41,9 +41,10 @@ pub use block::{Block, Input, Reply, Stdin};
 pub use config::Config;
 pub use dispatch::{
     Alert, AlertKind, AlertSink, Budget, Commit, CommitStatus, Dispatcher, DispatcherBuilder,
-    Mount, OnViolation, Outcome, Report, RunOptions, Session, SessionOptions, Status,
+    OnViolation, Outcome, Report, RunOptions, Session, SessionOptions, Status,
 };
-pub use extension::{Tool, ToolCall};
+pub use extension::{Mount, Tool, ToolCall};
+pub use fumehood_network::{Allowance, Network, NetworkError, Rule};
 pub use fumehood_types::{Artifact, Error, Language, Limits, Stream};
 use fumehood_types::{artifact, digest, units};
 use fumehood_workspace as workspace;

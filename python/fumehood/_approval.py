@@ -46,6 +46,10 @@ class Request:
     cwd: str | None = None
     limits: dict[str, Any] | None = field(default=None, hash=False)
     """The block's limits in seconds and bytes, if they are not the session's."""
+    network: list[str] = field(default_factory=list, hash=False)
+    """The destinations that the block can reach."""
+    secrets: dict[str, str] = field(default_factory=dict, hash=False)
+    """The name of each secret that it can have sent, and where to."""
     changes: list[Change] | None = field(default=None, hash=False)
     """Set if the question is about committing these changes to the work directory. `code` then holds their diff."""
     _review: _native.Review = field(repr=False, compare=False)

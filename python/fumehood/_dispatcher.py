@@ -81,6 +81,7 @@ class Dispatcher:
         env: Mapping[str, str] | None = None,
         helpers: Mapping[str, StrPath] | None = None,
         tools: Sequence[Tool | Callable[..., object]] | None = None,
+        network: Mapping[str, Any] | None = None,
     ) -> Session:
         """A session for one conversation. It costs nothing until it is used.
 
@@ -89,7 +90,7 @@ class Dispatcher:
         overrides the dispatcher's setting: with it, Python's variables last from block to block.
         `keep_shell` does the same for the shell's directory, variables, functions and background jobs.
         With `review`, the work directory's files change only by `Session.commit`. The other arguments are as in
-        `Settings`, and add to the dispatcher's for this session alone.
+        `Settings`, and add to the dispatcher's for this session alone. `network` takes the place of the dispatcher's.
         """
         settings = {
             "backend": backend,
@@ -102,6 +103,7 @@ class Dispatcher:
             "hide": hide,
             "read_only": read_only,
             "env": env,
+            "network": network,
             "helpers": _as_sources(helpers) or None,
         }
         given, own_tools = [name for name, value in settings.items() if value is not None], _as_tools(tools)

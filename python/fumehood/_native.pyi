@@ -15,6 +15,7 @@ __all__ = [
     "Session",
     "TokenRequest",
     "ToolRequest",
+    "add_wheel_pack",
     "check_language",
     "declared_filename",
     "main",

@@ -263,7 +263,7 @@ class Session:
         require_plain("on_output", on_output)
         if isinstance(args, str | bytes):
             raise TypeError("args must be a list of arguments, not one text")
-        given = {
+        given: dict[str, object] = {
             "source": options.get("source"),
             "streams": on_output is not None,
             "stdin": None if stdin is None else _as_bytes(stdin),

@@ -75,6 +75,8 @@ class Settings(TypedDict, total=False):
     """Likewise for those that they cannot change."""
     commands: Mapping[str, StrPath]
     """The files of WASI preview 1 commands for blocks on wasm to run, by name."""
+    network: Mapping[str, Any]
+    """The destinations that blocks may reach in `allow`, and the other keys of the file's `[network]`."""
     limits: Limits
     budget: Budget
     env: Mapping[str, str]
@@ -106,7 +108,16 @@ class Settings(TypedDict, total=False):
     """Takes alerts in place of the `fumehood` logger."""
 
 
-_PATHS = {"work_dir", "mounts", "packages", "audit.path", "wasm.cache_dir", "wasm.pack_dirs", "local.virtual_env"}
+_PATHS = {
+    "work_dir",
+    "mounts",
+    "packages",
+    "audit.path",
+    "network.certificates",
+    "wasm.cache_dir",
+    "wasm.pack_dirs",
+    "local.virtual_env",
+}
 
 
 def absolute(path: StrPath) -> str:

@@ -94,6 +94,8 @@ impl Review {
             "env": input.map(|it| it.env.clone()).unwrap_or_default(),
             "cwd": input.and_then(|it| it.cwd.as_ref()),
             "limits": input.and_then(|it| it.limits.as_ref()),
+            "network": request.network,
+            "secrets": std::collections::BTreeMap::from_iter(request.secrets.clone()),
             "changes": request.changes,
             "tool": request.tool_call.as_ref().map(|call| &call.tool),
             "arguments": request.tool_call.as_ref().map(|call| &call.arguments),

@@ -49,6 +49,10 @@ pub struct Request {
     pub changes: Option<Arc<[Change]>>,
     /// The host's directories, beside the work directory, that the block can change.
     pub writable_mounts: Vec<Mount>,
+    /// The destinations that the block can reach, each as its [`Rule`](crate::Rule).
+    pub network: Vec<String>,
+    /// The name of each secret that it can have sent, and where to.
+    pub secrets: Vec<(String, String)>,
     pub(crate) context: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -177,6 +181,20 @@ impl Request {
                 guest.display()
             );
             warnings.push(visible(&warning).into_owned());
+        }
+        if !self.network.is_empty() && self.tool_call.is_none() {
+            warnings.push(
+                visible(&format!(
+                    "It can reach the network at: {}.",
+                    self.network.join("; ")
+                ))
+                .into_owned(),
+            );
+            warnings.extend(
+                self.secrets
+                    .iter()
+                    .map(|(name, host)| format!("It can use the secret {name} at {host}.")),
+            );
         }
         if self.denied_before {
             warnings.push("This same block was denied earlier in the session.".into());

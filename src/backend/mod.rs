@@ -73,6 +73,12 @@ pub trait Backend: fmt::Debug + Send + Sync {
         false
     }
 
+    /// Where to limit its network instead, unless it keeps blocks to the operator's list of destinations.
+    #[doc(hidden)]
+    fn network_refusal(&self) -> Option<&'static str> {
+        Some("limit the network where its blocks run, with a firewall for example")
+    }
+
     /// Whether it heeds this setting for one block. Otherwise a block that has it is rejected.
     fn heeds(&self, _setting: BlockSetting) -> bool {
         false
@@ -145,6 +151,7 @@ pub struct SessionSetup {
     pub keep_shell: bool,
     /// The packages and helper modules that the operator added.
     pub extensions: Arc<Extensions>,
+    pub(crate) network: Option<Arc<fumehood_network::Policy>>,
 }
 
 impl fmt::Debug for SessionSetup {
@@ -201,4 +208,5 @@ pub struct RunContext {
     /// The block's limits, which are the session's unless the call set others.
     pub limits: Limits,
     pub(crate) tools: Option<ToolLine>,
+    pub(crate) gateway: Option<Arc<fumehood_network::Gateway>>,
 }

@@ -8,7 +8,7 @@ use clap::{
 };
 
 use crate::{
-    Config, Error, Mount, OnViolation,
+    Config, Error, Mount, OnViolation, Rule,
     config::{HelperSource, parse_duration, parse_size},
 };
 
@@ -142,6 +142,12 @@ pub(super) struct Settings {
     /// Keep blocks from changing the work directory's paths that match
     #[arg(long, value_name = "GLOB")]
     read_only: Vec<String>,
+    /// Let blocks reach this destination, on ports 80 and 443 unless one is given; 'GET HOST/PATH' limits the requests
+    #[arg(long, value_name = "HOST[:PORT]")]
+    allow_net: Vec<Rule>,
+    /// Give blocks a placeholder for the host's variable NAME, which becomes its value in the headers of requests to HOST
+    #[arg(long, value_name = "NAME=HOST")]
+    secret: Vec<String>,
     /// The audit log [default: ~/.local/state/fumehood/audit.jsonl]
     #[arg(long, value_name = "FILE")]
     audit_log: Option<PathBuf>,
@@ -208,6 +214,13 @@ impl Settings {
         config.tripwires.extend(self.tripwire);
         config.stateful |= self.stateful;
         config.keep_shell |= self.keep_shell;
+        config.network.allow.extend(self.allow_net);
+        for secret in self.secret {
+            let (name, host) = secret
+                .split_once('=')
+                .ok_or_else(|| Error::Config("--secret must be NAME=HOST".into()))?;
+            config.network.secrets.insert(name.into(), host.into());
+        }
         config.review |= self.review;
         config.mounts.extend(self.mount);
         config.hide.extend(self.hide);

@@ -7,7 +7,7 @@ mod overrides;
 
 use std::{
     collections::BTreeMap,
-    env, fmt,
+    env,
     fs::File,
     io::Read,
     path::{Path, PathBuf},
@@ -19,9 +19,10 @@ use error::{LoadError, ReadError};
 pub use helpers::HelperSource;
 use serde::Deserialize;
 
+pub use crate::dispatch::Environment;
 pub use crate::units::{parse_duration, parse_size};
 use crate::{
-    Approver, Budget, Dispatcher, DispatcherBuilder, Error, Limits, Mount, OnViolation,
+    Approver, Budget, Dispatcher, DispatcherBuilder, Error, Limits, Mount, Network, OnViolation,
     SessionOptions, audit,
     dispatch::{DEFAULT_APPROVAL_TIMEOUT, DEFAULT_CONCURRENCY},
     text::{decode, is_hidden, visible},
@@ -79,6 +80,8 @@ pub struct Config {
     pub helpers: BTreeMap<String, HelperSource>,
     /// The files of WASI commands for blocks to run, by name.
     pub commands: BTreeMap<String, PathBuf>,
+    /// The destinations that blocks may reach.
+    pub network: Network,
     /// The limits of each block.
     pub limits: Limits,
     /// The budget of each session.
@@ -100,16 +103,6 @@ pub struct Config {
     origin: Option<PathBuf>,
 }
 
-/// Environment variables, whose values stay out of `Debug` text.
-#[derive(Clone, Default, Deserialize)]
-pub struct Environment(pub BTreeMap<String, String>);
-
-impl fmt::Debug for Environment {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
-    }
-}
-
 impl Default for Config {
     fn default() -> Self {
         Self {
@@ -122,6 +115,7 @@ impl Default for Config {
             hide: Vec::new(),
             read_only: Vec::new(),
             commands: BTreeMap::new(),
+            network: Network::new(),
             allow_host_execution: false,
             allowed_sources: None,
             on_violation: OnViolation::default(),
@@ -192,6 +186,7 @@ impl Config {
         .chain(self.wasm.pack_dirs.iter_mut().flatten())
         .chain(self.mounts.iter_mut().map(|it| &mut it.host))
         .chain(self.commands.values_mut())
+        .chain(&mut self.network.certificates)
         .chain(self.helpers.values_mut().filter_map(HelperSource::path_mut))
     }
 
@@ -220,6 +215,7 @@ impl Config {
             .limits(self.limits.clone())
             .budget(self.budget.clone())
             .preload(&self.preload)
+            .network(self.network.clone())
             .audit(self.audit.clone());
         for path in &self.tripwires {
             builder = builder.tripwire(path);

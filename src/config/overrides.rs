@@ -43,6 +43,7 @@ impl Config {
                 "limits" => options.limits(self.limits.clone()),
                 "stateful" => options.stateful(self.stateful),
                 "keep_shell" => options.keep_shell(self.keep_shell),
+                "network" => options.network(self.network.clone()),
                 "review" => options.review(self.review),
                 _ => options,
             };

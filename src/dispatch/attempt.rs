@@ -225,7 +225,9 @@ impl<'a> Attempt<'a> {
         let callback = self.options.on_output.clone();
         let capture = Arc::new(Capture::new(limits.max_output, callback));
         let (tools, serve_tools) = self.open_tools();
+        let gateway = self.session.open_gateway(self.number, &cancel);
         let context = RunContext {
+            gateway: gateway.as_ref().map(|it| it.0.clone()),
             tools,
             limits: limits.clone(),
             output: capture.clone(),
@@ -243,6 +245,9 @@ impl<'a> Attempt<'a> {
             () = supervise(&cancel, time_left, &mut is_out_of_time) => Ok(Finished::new(End::Cancelled)),
         };
         let mut finished = result.map_err(|error| self.session.backend_failed(error))?;
+        if let Some(gateway) = gateway {
+            gateway.finish(&mut finished).await;
+        }
 
         let halts = self.session.shared.policy.on_violation == OnViolation::Halt;
         if halts && !finished.violations.is_empty() {

@@ -10,7 +10,7 @@ use super::{
     alert::to_standard_error,
 };
 use crate::{
-    Approver, Error, Limits, Tool, audit,
+    Approver, Error, Limits, Network, Tool, audit,
     backend::{Backend, Extensions, wasm::Wasm},
     extension::{Command, Helper},
     workspace::remove_leftovers,
@@ -44,6 +44,7 @@ pub struct DispatcherBuilder {
     policy: Policy,
     extensions: Extensions,
     commands: Vec<(String, PathBuf)>,
+    network: Network,
 }
 
 impl DispatcherBuilder {
@@ -57,6 +58,7 @@ impl DispatcherBuilder {
             concurrency: DEFAULT_CONCURRENCY,
             extensions: Extensions::default(),
             commands: Vec::new(),
+            network: Network::new(),
             policy: Policy {
                 limits: Limits::default(),
                 budget: Budget::default(),
@@ -180,6 +182,12 @@ impl DispatcherBuilder {
         self.protect("the command", path)
     }
 
+    /// Lets blocks reach the destinations that `network` lists. The wasm and Docker backends take this.
+    pub fn network(mut self, network: Network) -> Self {
+        self.network = network;
+        self
+    }
+
     /// Sets the audit log's file, in place of [`audit::default_path`].
     pub fn audit_log(mut self, path: impl Into<PathBuf>) -> Self {
         self.audit.path = Some(path.into());
@@ -218,6 +226,11 @@ impl DispatcherBuilder {
             self.extensions.commands.push(Command::read(name, path)?);
         }
         self.check_backends()?;
+        if let Some(path) = self.network.certificates.clone() {
+            self = self.protect("the file of certificates", path);
+        }
+        let network = fumehood_network::Policy::new(std::mem::take(&mut self.network))?;
+        self.backends[0].check_network(network.as_deref())?;
         self.policy.limits.check()?;
         self.check_policy()?;
         self.extensions.check()?;
@@ -245,6 +258,7 @@ impl DispatcherBuilder {
             running: Semaphore::new(self.concurrency.min(Semaphore::MAX_PERMITS)),
             policy: self.policy,
             extensions: Arc::new(self.extensions),
+            network,
         });
         Ok(Dispatcher { shared })
     }

@@ -42,6 +42,11 @@ pub(super) enum SetupError {
         backend: String,
         setting: &'static str,
     },
+    #[error("the {backend} backend cannot keep to a list of destinations; {instead}")]
+    CannotListDestinations {
+        backend: String,
+        instead: &'static str,
+    },
     #[error(
         "review mode needs a work directory to review the changes to: --work-dir, or work_dir in the API"
     )]

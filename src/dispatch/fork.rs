@@ -31,6 +31,7 @@ impl Session {
             self.env.clone(),
             self.extensions.clone(),
         );
+        copy.network = self.network.clone();
         copy.is_stateful = self.is_stateful;
         copy.keeps_shell = self.keeps_shell;
         let sandbox = guarded(self.sandbox().await?.fork(copy.setup())).await;

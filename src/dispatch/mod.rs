@@ -10,6 +10,7 @@ mod files;
 mod fork;
 mod init;
 mod input;
+mod network;
 mod options;
 mod outcome;
 mod paths;
@@ -27,11 +28,10 @@ pub use budget::Budget;
 pub(crate) use builder::{DEFAULT_APPROVAL_TIMEOUT, DEFAULT_CONCURRENCY};
 pub use builder::{DispatcherBuilder, OnViolation};
 use error::SetupError;
-pub use options::{RunOptions, SessionOptions};
+pub use options::{Environment, RunOptions, SessionOptions};
 pub use outcome::{Outcome, Report, Status};
 use paths::PathPolicy;
 pub use review::{Commit, CommitStatus};
-pub use scope::Mount;
 pub use session::Session;
 use tokio::sync::Semaphore;
 
@@ -58,6 +58,7 @@ struct Shared {
     running: Semaphore,
     policy: Policy,
     extensions: Arc<Extensions>,
+    network: Option<Arc<fumehood_network::Policy>>,
 }
 
 /// The operator's plain settings, as the builder collects them.
@@ -106,6 +107,10 @@ impl Dispatcher {
         backend.check_state(options.stateful, options.keep_shell)?;
         shared.policy.paths.check_backend(backend)?;
         options.access.check_backend(backend)?;
+        let network = options
+            .network
+            .map_or_else(|| Ok(shared.network.clone()), fumehood_network::Policy::new)?;
+        backend.check_network(network.as_deref())?;
         let env = Vec::from_iter(options.env.0);
         builder::check_variables(&env)?;
         let extensions = shared
@@ -147,6 +152,7 @@ impl Dispatcher {
         session.is_stateful = options.stateful;
         session.keeps_shell = options.keep_shell;
         (session.access, session.env, session.extensions) = (options.access, env, extensions);
+        session.network = network.map(fumehood_network::Access::new);
         session.recover()?;
         Ok(session)
     }
@@ -159,9 +165,10 @@ impl Dispatcher {
     /// The default backend's description of itself, for a model's prompt. See also [`Session::describe`].
     pub async fn describe(&self) -> Result<String, Error> {
         let backend = &self.shared.backends[0].backend;
-        self.shared
-            .describe(&**backend, &self.shared.extensions, self.limits())
-            .await
+        let description = self
+            .shared
+            .describe(&**backend, &self.shared.extensions, self.limits());
+        Ok(description.await? + &network::describe(self.shared.network.as_deref()))
     }
 
     /// The limits of a session that sets none.

@@ -1,11 +1,22 @@
 //! What a host may choose for one session, and for one call.
 
-use std::{any::Any, fmt, path::PathBuf, sync::Arc};
+use std::{any::Any, collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 
+use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-use super::scope::{Access, Mount};
-use crate::{Input, Limits, Stdin, Tool, backend::Stream, config::Environment, extension::Helper};
+use super::scope::Access;
+use crate::{Input, Limits, Mount, Network, Stdin, Tool, backend::Stream, extension::Helper};
+
+/// Environment variables, whose values stay out of `Debug` text.
+#[derive(Clone, Default, Deserialize)]
+pub struct Environment(pub BTreeMap<String, String>);
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
 
 pub(super) type OutputCallback = Arc<dyn Fn(Stream, &str) + Send + Sync>;
 
@@ -23,6 +34,7 @@ pub struct SessionOptions {
     pub(super) env: Environment,
     pub(super) helpers: Vec<Helper>,
     pub(super) tools: Vec<Tool>,
+    pub(super) network: Option<Network>,
 }
 
 impl SessionOptions {
@@ -105,6 +117,12 @@ impl SessionOptions {
     /// [`DispatcherBuilder::tool`](super::DispatcherBuilder::tool), for this session alone.
     pub fn tool(mut self, tool: Tool) -> Self {
         self.tools.push(tool);
+        self
+    }
+
+    /// Takes the place of the dispatcher's [network](super::DispatcherBuilder::network) for this session.
+    pub fn network(mut self, network: Network) -> Self {
+        self.network = Some(network);
         self
     }
 

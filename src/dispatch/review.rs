@@ -125,6 +125,8 @@ impl Session {
         let plan = self.plan().await?;
         let (changes, conflicts) = (plan.changes.clone(), plan.conflicts());
         if changes.is_empty() {
+            let settled = self.on_disk(|it| it.settle()).await;
+            settled.map_err(|error| Error::File(format!("cannot empty the overlay: {error}")))?;
             let message = "There are no changes to commit.".into();
             return Ok(Commit {
                 status: CommitStatus::Unchanged,

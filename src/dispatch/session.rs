@@ -48,6 +48,7 @@ pub struct Session {
     /// Its own variables, which follow the dispatcher's.
     pub(super) env: Vec<(String, String)>,
     pub(super) extensions: Arc<Extensions>,
+    pub(super) network: Option<Arc<fumehood_network::Access>>,
     pub(super) limits: Limits,
     pub(super) source: Option<String>,
     /// How many blocks have been given a number, whether or not they ran.
@@ -71,6 +72,7 @@ impl Session {
     ) -> Self {
         Self {
             extensions: shared.extensions.clone(),
+            network: shared.network.clone().map(fumehood_network::Access::new),
             access: Access::default(),
             env: Vec::new(),
             shared,
@@ -165,7 +167,13 @@ impl Session {
     pub(crate) fn state_note(&self) -> String {
         let notebook = if self.is_stateful { STATEFUL } else { "" };
         let shell = if self.keeps_shell { KEPT_SHELL } else { "" };
-        [notebook, shell, &self.access.describe()].concat()
+        [
+            notebook,
+            shell,
+            &self.access.describe(),
+            &super::network::describe(self.network_policy()),
+        ]
+        .concat()
     }
 
     /// Makes the backend ready now, which otherwise happens once the first block is approved.
@@ -269,6 +277,7 @@ impl Session {
         let next = self.shared.backend(backend)?.clone();
         next.check_state(self.is_stateful, self.keeps_shell)?;
         self.access.check_backend(&next)?;
+        next.check_network(self.network_policy())?;
         self.shared
             .log
             .append(&Event::Carry {
@@ -318,19 +327,21 @@ impl Session {
     }
 
     pub(super) fn setup(&self) -> SessionSetup {
-        let is_kept = |(name, _): &&(String, String)| self.env.iter().all(|(own, _)| own != name);
-        let env = self
-            .shared
-            .policy
-            .env
-            .iter()
-            .filter(is_kept)
-            .chain(&self.env);
+        let mut env = self.shared.policy.env.clone();
+        let placeholders = self
+            .network_policy()
+            .into_iter()
+            .flat_map(|it| it.placeholders());
+        for (name, value) in self.env.iter().cloned().chain(placeholders) {
+            env.retain(|it| it.0 != name);
+            env.push((name, value));
+        }
         SessionSetup {
             id: self.id.clone(),
             workspace: self.workspace.clone(),
             limits: self.limits.clone(),
-            env: env.cloned().collect(),
+            env,
+            network: self.network.as_ref().map(|it| it.policy.clone()),
             stop_on_violation: self.shared.policy.on_violation == OnViolation::Halt,
             strict_paths: self.shared.policy.paths.is_strict,
             tripwires: self.shared.policy.paths.tripwires.clone(),
@@ -436,6 +447,14 @@ impl Session {
             halt: self.halt.clone(),
             tool_call: None,
             changes: None,
+            network: self
+                .network_policy()
+                .map(|it| it.listed())
+                .unwrap_or_default(),
+            secrets: self
+                .network_policy()
+                .map(|it| it.secrets())
+                .unwrap_or_default(),
             writable_mounts: (self.access.mounts.iter().filter(|it| it.writable).cloned())
                 .collect(),
             context: options.context.clone(),

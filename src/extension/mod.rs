@@ -3,6 +3,7 @@
 mod command;
 mod error;
 mod helper;
+mod mount;
 pub(crate) mod packages;
 mod tool;
 
@@ -11,6 +12,7 @@ use std::{fmt, path::PathBuf, sync::Arc};
 pub(crate) use command::Command;
 use error::ExtensionError;
 pub(crate) use helper::Helper;
+pub use mount::Mount;
 pub use tool::{Tool, ToolCall};
 pub(crate) use tool::{ToolLine, ToolRequest};
 

@@ -36,6 +36,7 @@ pub(super) struct Catalogue {
     limits: Limits,
     state_note: String,
     is_in_review: bool,
+    has_network: bool,
 }
 
 impl Catalogue {
@@ -46,6 +47,7 @@ impl Catalogue {
             limits: session.limits().clone(),
             state_note: session.state_note(),
             is_in_review: session.is_in_review(),
+            has_network: session.network_policy().is_some(),
         }
     }
 
@@ -66,7 +68,8 @@ impl Catalogue {
         let reads = ToolAnnotations::new().read_only(true).open_world(false);
         let replaces = ToolAnnotations::new().idempotent(true).open_world(false);
         // The other backends can be given a network.
-        let runs = ToolAnnotations::new().open_world(self.backend.name() != "wasm");
+        let runs =
+            ToolAnnotations::new().open_world(self.has_network || self.backend.name() != "wasm");
         let review = [
             tool::<ListChanges, Changes>(
                 LIST_CHANGES,

@@ -1,6 +1,6 @@
 //! What the records say. Fields may be added within a format version, but never changed or removed.
 
-use std::ops::Not;
+use std::{net::SocketAddr, ops::Not};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -66,6 +66,38 @@ pub enum Event<'a> {
     Discard {
         session: &'a str,
     },
+    /// The host is about to look a listed destination up and connect to it.
+    Connection {
+        #[serde(flatten)]
+        passage: Passage<'a>,
+        host: &'a str,
+        port: u16,
+    },
+    ConnectionResult {
+        #[serde(flatten)]
+        passage: Passage<'a>,
+        address: Option<SocketAddr>,
+        sent: u64,
+        received: u64,
+        error: Option<&'a str>,
+    },
+    /// The URL has no query, since that may hold a token.
+    Request {
+        #[serde(flatten)]
+        passage: Passage<'a>,
+        connection: u64,
+        method: &'a str,
+        url: &'a str,
+        secrets: &'a [String],
+        refusal: Option<&'a str>,
+    },
+    RequestResult {
+        #[serde(flatten)]
+        passage: Passage<'a>,
+        status: Option<u16>,
+        sent: u64,
+        received: u64,
+    },
     /// The first record after a rotation.
     Continued {
         from: &'a str,
@@ -96,6 +128,9 @@ pub struct Intent<'a> {
     pub access: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input: Option<Value>,
+    /// The destinations that it may reach, and where each secret may go.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<Value>,
     pub language: Language,
     pub filename: Option<&'a str>,
     pub code: &'a str,
@@ -201,4 +236,12 @@ pub struct CommitIntent<'a> {
 pub struct RecordedChange<'a> {
     pub path: &'a str,
     pub kind: &'a str,
+}
+
+/// Which of a block's connections and requests a record is about.
+#[derive(Debug, Serialize)]
+pub struct Passage<'a> {
+    pub session: &'a str,
+    pub block: u64,
+    pub number: u64,
 }

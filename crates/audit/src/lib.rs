@@ -20,7 +20,9 @@ use std::path::PathBuf;
 
 pub use error::{OpenError, WriteError};
 use etcetera::BaseStrategy;
-pub use event::{CommitIntent, Event, Intent, RecordedChange, RunResult, ToolIntent, ToolResult};
+pub use event::{
+    CommitIntent, Event, Intent, Passage, RecordedChange, RunResult, ToolIntent, ToolResult,
+};
 use fumehood_types::{Error, units};
 pub use log::Log;
 pub use reader::{Reader, Record, Verified, verify};

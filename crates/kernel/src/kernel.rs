@@ -45,6 +45,8 @@ pub struct Block {
     pub output: Arc<dyn OutputSink>,
     /// Who answers [`crate::CHANNEL_CALLS`].
     pub channel: Option<Box<dyn Channel>>,
+    /// Who carries connections to a network.
+    pub outside: Option<Arc<dyn crate::Outside>>,
     /// The block's code, unless that is a file in the work directory, and its input.
     pub scripts: Vec<Script>,
 }
@@ -120,6 +122,7 @@ impl Kernel {
         self.services.memory.begin_block();
         self.services.set_output(Some(block.output));
         self.channel = block.channel;
+        *self.services.outside.lock() = block.outside;
         self.processes.begin_block();
         self.tree.begin_block(block.scripts, &self.descriptors);
         self.descriptors.mappings.begin_block();
@@ -131,6 +134,10 @@ impl Kernel {
         (self.descriptors.mappings).end_block(&|open| self.tree.note_write(open));
         self.services.set_output(None);
         self.channel = None;
+        if self.services.outside.lock().take().is_some() {
+            let sockets = self.descriptors.open_files().filter_map(|it| it.kind());
+            sockets.for_each(crate::files::socket::Socket::hang_up_on_host);
+        }
         let findings = self.services.take_findings();
         let touched = self.tree.end_block();
         Report {

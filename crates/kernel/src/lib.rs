@@ -12,6 +12,7 @@
 //! | `tree` | owns the names: path resolution, and the file systems behind it |
 //! | `files` | the kinds of open file |
 //! | `mappings` | shared memory, and files mapped into it |
+//! | `outside` | connections that the host carries to a network |
 //! | [`abi`] | Linux's constants and structures |
 //!
 //! This crate is a part of `fumehood`, which exports what is meant for its users.
@@ -32,6 +33,7 @@ pub mod fuzzing;
 mod kernel;
 mod mappings;
 mod memory;
+mod outside;
 mod processes;
 mod sandbox_files;
 mod scheduling;
@@ -47,6 +49,7 @@ pub use self::{
     error::{CopyError, StartError},
     kernel::{Block, Kernel, Report, Setup},
     memory::{Address, Charge, Memory, MemoryBudget, Pointer},
+    outside::{Line, Outside},
     processes::{LiveProcess, Pid, Status, Tid},
     sandbox_files::SandboxFiles,
     scheduling::{Call, Effect, Reply},

@@ -11,7 +11,7 @@ use std::{
 use fumehood_types::{Limits, OutputSink, Stream};
 use parking_lot::Mutex;
 
-use crate::MemoryBudget;
+use crate::{MemoryBudget, Outside};
 
 /// A block that may go on after a violation could otherwise fill the host's memory with them.
 const MAX_VIOLATIONS: usize = 16;
@@ -27,6 +27,8 @@ pub struct Services {
     pub memory: Arc<MemoryBudget>,
     /// How many descriptors of the host's this kernel holds.
     pub host_handles: AtomicU64,
+    /// The current block's network, if it has one.
+    pub outside: Mutex<Option<Arc<dyn Outside>>>,
     epoch: AtomicU64,
     next_id: AtomicU64,
     output: Mutex<Option<Arc<dyn OutputSink>>>,
@@ -49,6 +51,7 @@ impl Services {
             limits,
             memory,
             host_handles: 0.into(),
+            outside: Mutex::default(),
             epoch: 0.into(),
             next_id: FIRST_ID.into(),
             output: Mutex::default(),

@@ -83,6 +83,10 @@ impl Backend for Azure {
         extension == Extension::Helpers
     }
 
+    fn network_refusal(&self) -> Option<&'static str> {
+        Some("set the session pool's network status in Azure")
+    }
+
     fn heeds(&self, setting: BlockSetting) -> bool {
         setting == BlockSetting::Timeout
             || setting == BlockSetting::Input && !self.client.options.keep_variables

@@ -199,6 +199,7 @@ impl Container {
         &self,
         command: Vec<String>,
         what: &str,
+        needs: &str,
     ) -> Result<(), BackendError> {
         let config = ExecConfig {
             cmd: Some(command),
@@ -209,7 +210,7 @@ impl Container {
         copy(streams, &[], &Discard).await;
         match exit_code(&self.daemon, &exec).await? {
             Some(0) => Ok(()),
-            _ => Err((self.daemon).cannot(what, "the image needs sh, rm, mkdir and chmod")),
+            _ => Err((self.daemon).cannot(what, format!("the image needs {needs}"))),
         }
     }
 

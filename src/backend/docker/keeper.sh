@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # A container's main process. It answers each line on standard input with three counts: processes killed for
-# want of memory, packets that had no route, and processes other than itself and init. When the host dies, its
+# want of memory, packets that had no route, and processes of other users than its own. When the host dies, its
 # input ends, and so does the container. It uses builtins alone, so it works when no process can be started.
 while read -r _; do
     killed=0 unrouted=0 others=0
@@ -22,10 +22,8 @@ while read -r _; do
     done </proc/net/snmp6
 
     for process in /proc/[0-9]*; do
-        case ${process#/proc/} in
-        1 | "$$") ;;
-        *) others=$((others + 1)) ;;
-        esac
+        # shellcheck disable=SC3067 # every sh in use has -O
+        [ -O "$process" ] || [ "$process" = /proc/1 ] || others=$((others + 1))
     done
 
     echo "$killed ${unrouted:-0} $others"

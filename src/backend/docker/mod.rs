@@ -5,6 +5,7 @@ mod daemon;
 mod directories;
 mod handover;
 mod keeper;
+mod network;
 mod options;
 mod orphans;
 mod seccomp;
@@ -57,6 +58,15 @@ impl Backend for Docker {
 
     fn takes(&self, extension: Extension) -> bool {
         matches!(extension, Extension::Packages | Extension::Helpers)
+    }
+
+    fn network_refusal(&self) -> Option<&'static str> {
+        if self.options.network().is_some() {
+            Some("leave out docker.network, which gives its containers a whole network")
+        } else {
+            let is_elsewhere = self.options.daemon_work_dir.is_some();
+            is_elsewhere.then_some("with docker.daemon_work_dir the engine cannot reach the host's socket, so use a Docker network")
+        }
     }
 
     fn heeds(&self, setting: BlockSetting) -> bool {

@@ -12,7 +12,7 @@ use super::{
     daemon::Daemon,
     directories::{Directories, Vacancies},
     handover::{BLOCK_USER, Handover},
-    orphans, spec,
+    network, orphans, spec,
 };
 use crate::{
     Block, Language,
@@ -91,7 +91,20 @@ impl DockerSession {
         let container = Container::start(&self.daemon, self.spec()?).await?;
         if !setup.extensions.helpers.is_empty() {
             let command = helpers::installer(&setup.extensions, spec::HELPERS);
-            (container.run_as_keeper(command, "write the helper modules")).await?;
+            (container.run_as_keeper(
+                command,
+                "write the helper modules",
+                "sh, rm, mkdir and chmod",
+            ))
+            .await?;
+        }
+        if let Some(policy) = &setup.network {
+            (container.run_as_keeper(
+                network::forwarder(policy),
+                "listen for the listed destinations",
+                "python3",
+            ))
+            .await?;
         }
         Ok(container)
     }
@@ -110,7 +123,15 @@ impl DockerSession {
         let path = setup.workspace.host_path().map_err(work_dir_error)?;
         let labels = orphans::labels(&setup.id, &dir, &path).map_err(work_dir_error)?;
         let source = options.daemon_work_dir.as_ref().unwrap_or(&path);
+        let gateway = setup
+            .network
+            .as_ref()
+            .map(|it| network::directory(&setup.workspace, it));
         let files = spec::Files {
+            gateway: gateway
+                .transpose()
+                .map_err(work_dir_error)?
+                .map(|it| it.to_string_lossy().into_owned()),
             work_dir: source.to_string_lossy().into_owned(),
             directories: &self.directories,
             user: self.user,
@@ -185,7 +206,12 @@ impl DockerSession {
         // With a network, a missing route is an ordinary error.
         if report.tried_network && self.options.network().is_none() {
             finished.violations.push(NETWORK_VIOLATION.to_owned());
-            finished.advice.push(NETWORK_ADVICE.to_owned());
+            finished.advice.extend(
+                self.setup
+                    .network
+                    .is_none()
+                    .then(|| NETWORK_ADVICE.to_owned()),
+            );
         }
         if self.setup.stop_on_violation {
             if report.forbidden_call {
@@ -228,6 +254,9 @@ impl Sandbox for DockerSession {
         let block = approved.into_block();
         let dir = self.setup.workspace.dir().map_err(work_dir_error)?;
         self.replace_lost_container().await?;
+        if let Some(gateway) = &run.gateway {
+            network::listen(&self.setup.workspace, gateway).map_err(work_dir_error)?;
+        }
         // Declared before the container, so that a dropped run ends the block before the handover.
         let handover = if self.user.0 == BLOCK_USER {
             tokio::select! {

@@ -10,7 +10,7 @@ use bollard::models::{
 use super::{
     DockerOptions,
     directories::{Directories, private_size, tmp_size},
-    seccomp,
+    network, seccomp,
 };
 use crate::backend::{
     SessionSetup,
@@ -39,6 +39,8 @@ const OWN_PROCESSES: i64 = 10;
 pub(super) struct Files<'a> {
     /// The work directory's path, as the engine sees it.
     pub work_dir: String,
+    /// Likewise that of the directory with the gateway's socket.
+    pub gateway: Option<String>,
     pub directories: &'a Directories,
     /// The user and group that run blocks.
     pub user: (u32, u32),
@@ -94,6 +96,7 @@ pub(super) fn environment(setup: &SessionSetup) -> Vec<String> {
         .into_iter()
         .chain(has_helpers.then(|| format!("{HELPERS_VARIABLE}={HELPERS}")))
         .chain((setup.extensions.packages()).map(|_| format!("{PACKAGES_VARIABLE}={PACKAGES}")))
+        .chain(setup.network.iter().flat_map(|_| network::variables()))
         .chain(listed.map(|(name, value)| format!("{name}={value}")))
         .collect()
 }
@@ -101,6 +104,7 @@ pub(super) fn environment(setup: &SessionSetup) -> Vec<String> {
 fn host_config(options: &DockerOptions, setup: &SessionSetup, files: Files<'_>) -> HostConfig {
     let Files {
         work_dir,
+        gateway,
         directories,
         user: (user, group),
     } = files;
@@ -122,6 +126,7 @@ fn host_config(options: &DockerOptions, setup: &SessionSetup, files: Files<'_>) 
         (target, format!("{options},uid={user},gid={group}"))
     });
     let extra_hosts = options.extra_hosts.iter();
+    let listed_hosts = setup.network.iter().flat_map(|it| network::hosts(it));
     HostConfig {
         init: Some(true),
         readonly_rootfs: Some(true),
@@ -136,12 +141,14 @@ fn host_config(options: &DockerOptions, setup: &SessionSetup, files: Files<'_>) 
         extra_hosts: Some(
             extra_hosts
                 .map(|(name, address)| format!("{name}:{address}"))
+                .chain(listed_hosts.map(|(name, address)| format!("{name}:{address}")))
                 .chain([format!("{HOSTNAME}:127.0.0.1")])
                 .collect(),
         ),
         mounts: Some(
             extra_mounts
                 .chain(packages)
+                .chain(gateway.map(|source| bind(source, network::MOUNT, false)))
                 .chain([bind(work_dir, WORK_DIR, true)])
                 .chain(alias)
                 .collect(),
@@ -153,6 +160,10 @@ fn host_config(options: &DockerOptions, setup: &SessionSetup, files: Files<'_>) 
                 .chain(private)
                 .collect(),
         ),
+        sysctls: setup
+            .network
+            .as_ref()
+            .map(|_| [("net.ipv4.ip_unprivileged_port_start".into(), "0".into())].into()),
         memory: Some(ceiling(limits.memory)),
         memory_swap: Some(ceiling(limits.memory)),
         cpu_period: Some(100_000),

@@ -24,9 +24,7 @@ const INSTALLERS: [&str; 9] = [
     "sudo",
     "uv",
 ];
-const NETWORK_TOOLS: [&str; 8] = [
-    "curl", "dig", "nc", "nslookup", "ping", "scp", "ssh", "wget",
-];
+const NETWORK_TOOLS: [&str; 6] = ["dig", "nc", "nslookup", "ping", "scp", "ssh"];
 
 /// Passes output on, and notes what was missing.
 pub struct Adviser {
@@ -42,7 +40,7 @@ fn missing_command(name: &str) -> String {
         )
     } else if NETWORK_TOOLS.contains(&name) {
         format!(
-            "This sandbox has no network, so there is no `{name}`: ask for the data as a file, or {ELSEWHERE} with a network."
+            "This sandbox has no `{name}`, and no network but what the operator lists: ask for the data as a file, or {ELSEWHERE} with a network."
         )
     } else {
         format!(

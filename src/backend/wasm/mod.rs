@@ -7,6 +7,7 @@ mod advice;
 mod channel;
 mod describe;
 mod launch;
+mod network;
 mod packages;
 mod packs;
 mod sandbox;
@@ -208,6 +209,10 @@ impl Backend for Wasm {
         true
     }
 
+    fn network_refusal(&self) -> Option<&'static str> {
+        None
+    }
+
     fn heeds(&self, _: BlockSetting) -> bool {
         true
     }
@@ -255,6 +260,11 @@ impl Backend for Wasm {
     async fn open(&self, setup: SessionSetup) -> Result<Box<dyn Sandbox>, BackendError> {
         let runtime = self.runtime_with(&setup.extensions).await?;
         let runtime = additions::with_mount_points(runtime, &setup.workspace);
+        let runtime = setup
+            .network
+            .as_deref()
+            .into_iter()
+            .fold(runtime, network::with_files);
         Ok(Box::new(sandbox::WasmSandbox::new(runtime, setup)))
     }
 }

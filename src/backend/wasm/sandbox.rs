@@ -9,7 +9,8 @@ use fumehood_types::{artifact::ArtifactCollector, offload};
 use parking_lot::Mutex;
 
 use super::{
-    BUNDLE, additions, advice::Adviser, channel::HostCalls, launch::Launch, packages, unavailable,
+    BUNDLE, additions, advice::Adviser, channel::HostCalls, launch::Launch,
+    network::ThroughGateway, packages, unavailable,
 };
 use crate::{
     Block, Language,
@@ -168,6 +169,12 @@ impl Sandbox for WasmSandbox {
             resident: resident.map(|resident| (resident, launch.path)),
             scripts: launch.scripts,
             output: adviser.clone(),
+            outside: run.gateway.map(|gateway| {
+                Arc::new(ThroughGateway {
+                    gateway,
+                    bell: bell.clone(),
+                }) as _
+            }),
             channel: Some(Box::new(HostCalls::new(
                 artifacts.clone(),
                 run.tools,

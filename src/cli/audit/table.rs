@@ -121,6 +121,28 @@ fn print_event(out: &mut impl Write, record: &Record) -> io::Result<()> {
             get("decision"),
             get("decider_kind")
         ),
+        "connection" => format!(
+            "connection {} to {}:{}",
+            get("number"),
+            get("host"),
+            get("port")
+        ),
+        "request" => format!(
+            "request {}: {} {} {}",
+            get("number"),
+            get("method"),
+            get("url"),
+            get("refusal")
+        ),
+        "connection_result" | "request_result" => format!(
+            "{} {} sent {} bytes and received {} {}{}",
+            record.event.trim_end_matches("_result"),
+            get("number"),
+            get("sent"),
+            get("received"),
+            get("status"),
+            get("error")
+        ),
         "commit_result" => format!("commit ended as {}", get("status")),
         "commit_undone" => "an unfinished commit was undone".to_owned(),
         "resume" => format!("resumed by {}", get("by")),

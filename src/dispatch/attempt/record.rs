@@ -71,6 +71,10 @@ impl Attempt<'_> {
             keep_shell: session.keeps_shell,
             access: session.access.to_json(),
             input: self.block.input().map(Input::to_json),
+            network: session.network_policy().map(|it| {
+                let secrets = std::collections::BTreeMap::from_iter(it.secrets());
+                serde_json::json!({"allow": it.listed(), "secrets": secrets})
+            }),
             language: self.block.language(),
             filename: self.block.filename(),
             code: &shorten(self.block.code(), Block::MAX_BYTES),

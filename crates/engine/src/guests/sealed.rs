@@ -81,6 +81,7 @@ impl<'a> Command<'a> {
             directory: fumehood_kernel::WORKSPACE.into(),
             output: transcript.clone(),
             channel: None,
+            outside: None,
             bell: Arc::default(),
             cancel: Default::default(),
         };

@@ -71,7 +71,9 @@ pub struct Job {
     pub output: Arc<dyn OutputSink>,
     /// Answers the calls of the host that are not a resident's own.
     pub channel: Option<Box<dyn Channel>>,
-    /// Tells the block when `channel` has a late answer.
+    /// Carries its connections to a network.
+    pub outside: Option<Arc<dyn fumehood_kernel::Outside>>,
+    /// Tells the block when either of those has a late answer.
     pub bell: Arc<Bell>,
     /// Stops the block.
     pub cancel: CancellationToken,

@@ -90,6 +90,7 @@ impl Scheduler {
         system.kernel.begin_block(Block {
             output: job.output,
             channel: Some(Box::new(channel)),
+            outside: job.outside,
             scripts: job.scripts,
         });
         let first = match parked {

@@ -82,12 +82,19 @@ fn open_flags(flags: u32) -> Result<OpenFlags, Errno> {
         .ok_or(Errno::INVAL)
 }
 
-pub fn resolve(caller: &mut Caller, name: Address) -> Result<(), Errno> {
-    let name = quoted(&caller.memory.path(name)?);
-    Err(reached_for_network(
-        caller.services,
-        format_args!("look up the host {name}"),
-    ))
+pub fn resolve(caller: &mut Caller, name: Address) -> Result<u64, Errno> {
+    let (name, outside) = (
+        caller.memory.path(name)?,
+        caller.services.outside.lock().clone(),
+    );
+    let address = outside.and_then(|it| it.resolve(str::from_utf8(&name).ok()?));
+    let refuse = || {
+        reached_for_network(
+            caller.services,
+            format_args!("look up the host {}", quoted(&name)),
+        )
+    };
+    address.map(|it| it.to_bits().into()).ok_or_else(refuse)
 }
 
 pub fn make(caller: &mut Caller, family: u32, kind: u32, protocol: u32) -> Result<Fd, Errno> {

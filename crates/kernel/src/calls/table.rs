@@ -265,7 +265,7 @@ system_calls! {
             second_word: u64) => threads::start, private "Starts a thread.";
         SNAPSHOT = 1004 () => host::snapshot, private "Offers the caller's memory as the start of later processes.";
         RESOLVE = 1005 (name: Address) => sockets::resolve,
-            private "Says that the program wants a host name's address, which is a violation.";
+            private "Gives the address that stands for a listed host name. Any other name is a violation.";
         START_STRINGS = 1030 (buffer: Address, size: usize, counts: Pointer<[u64; 2]>) => exec::start_strings,
             private "Fetches the program's arguments and environment.";
         MAP_SHARED = 1031 (address: Address, length: usize, fd: Fd, offset: u64, writable: u32) => mappings::map,

@@ -118,6 +118,7 @@ impl Rig {
         self.kernel.begin_block(Block {
             output: self.printed.clone(),
             channel: None,
+            outside: None,
             scripts: vec![Script {
                 path: b"/workspace/block".into(),
                 code: b"code".as_slice().into(),

@@ -89,6 +89,7 @@ fn the_host_answers_its_calls_only_during_the_block_that_gave_a_channel() {
     guest.rig.kernel.begin_block(Block {
         output: guest.rig.printed.clone(),
         channel: Some(Box::new(Doubler(false))),
+        outside: None,
         scripts: Vec::new(),
     });
     assert_eq!(guest.attempt(number, &[21]), Reply::Wait(None));

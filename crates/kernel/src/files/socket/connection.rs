@@ -1,6 +1,6 @@
 //! A connection between two stream sockets: a bounded queue of bytes each way.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, sync::Arc, task::Waker};
 
 use parking_lot::Mutex;
 
@@ -27,7 +27,15 @@ struct Both {
     sides: [Side; 2],
     /// A reset has ended it both ways.
     is_broken: bool,
+    /// Set if the second side is the host's.
+    host: Option<HostSide>,
     _charge: Charge,
+}
+
+#[derive(Default)]
+struct HostSide {
+    has_answered: bool,
+    waker: Option<Waker>,
 }
 
 struct Side {
@@ -118,12 +126,57 @@ impl Connection {
         let both = Arc::new(Mutex::new(Both {
             sides: names.map(Side::new),
             is_broken: false,
+            host: None,
             _charge: Charge::of(&services.memory, OVERHEAD)?,
         }));
         Ok([0, 1].map(|side| Self {
             both: both.clone(),
             side,
         }))
+    }
+
+    /// A guest's side, and the host's, which has yet to [settle](Connection::settle) whether there is a connection.
+    pub fn to_host(services: &Services, names: [Name; 2]) -> Result<[Self; 2], Errno> {
+        let pair = Self::pair(services, names)?;
+        pair[0].both.lock().host = Some(HostSide::default());
+        Ok(pair)
+    }
+
+    pub fn is_to_host(&self) -> bool {
+        self.both.lock().host.is_some()
+    }
+
+    pub fn is_awaited(&self) -> bool {
+        let both = self.both.lock();
+        both.sides[1].is_open && both.host.as_ref().is_some_and(|it| !it.has_answered)
+    }
+
+    pub fn settle(&self, outcome: Result<(), Errno>) {
+        let both = &mut *self.both.lock();
+        both.host.get_or_insert_default().has_answered = true;
+        both.sides[0].changes += 1;
+        if let Err(errno) = outcome {
+            (both.sides[0].error, both.is_broken) = (Some(errno), true);
+        }
+    }
+
+    /// Has `waker` woken when the guest next writes, makes room or closes.
+    pub fn tell_of_changes(&self, waker: &Waker) {
+        self.both.lock().host.get_or_insert_default().waker = Some(waker.clone());
+    }
+
+    pub fn has_peer(&self) -> bool {
+        self.with(|_, peer, _| peer.is_open)
+    }
+
+    /// [`Connection::with`], for what the other side may be waiting for.
+    fn change<T>(&self, act: impl FnOnce(&mut Side, &mut Side, &mut bool) -> T) -> T {
+        let result = self.with(act);
+        let waker = (self.both.lock().host.as_mut())
+            .filter(|_| self.side == 0)
+            .and_then(|it| it.waker.take());
+        waker.into_iter().for_each(Waker::wake);
+        result
     }
 
     pub fn copy(&self, copier: &mut Copier) -> Result<Self, CopyError> {
@@ -135,6 +188,7 @@ impl Connection {
                     original.sides[1].copy(copier)?,
                 ],
                 is_broken: original.is_broken,
+                host: None,
                 _charge: copier.charge(OVERHEAD)?,
             }))
         })?;
@@ -168,7 +222,7 @@ impl Connection {
 
     /// Fails with `EAGAIN` if nothing has arrived but something may yet.
     pub fn read(&self, into: &mut [u8], only_looks: bool) -> Result<usize, Errno> {
-        self.with(|own, peer, is_broken| {
+        self.change(|own, peer, is_broken| {
             if own.inbox.is_empty() {
                 return match own.error.take() {
                     Some(errno) => Err(errno),
@@ -194,7 +248,7 @@ impl Connection {
 
     /// Takes as many bytes as fit.
     pub fn write(&self, services: &Services, bytes: &[u8]) -> Result<usize, Errno> {
-        self.with(|own, peer, is_broken| {
+        self.change(|own, peer, is_broken| {
             let is_tcp = own.is_tcp();
             if let Some(errno) = own.error.take_if(|_| is_tcp) {
                 return Err(errno);
@@ -216,7 +270,7 @@ impl Connection {
     }
 
     pub fn shut_down(&self, reading: bool, writing: bool) -> Result<(), Errno> {
-        self.with(|own, _, is_broken| {
+        self.change(|own, _, is_broken| {
             if *is_broken && own.is_tcp() {
                 return Err(Errno::NOTCONN);
             }
@@ -228,7 +282,7 @@ impl Connection {
 
     /// Ends the connection both ways, with an error for the other side.
     pub fn reset(&self) {
-        self.with(|_, peer, is_broken| {
+        self.change(|_, peer, is_broken| {
             if !std::mem::replace(is_broken, true) {
                 peer.error = Some(Errno::CONNRESET);
             }
@@ -248,6 +302,9 @@ impl Connection {
     }
 
     pub fn readiness(&self) -> PollEvents {
+        if self.is_awaited() {
+            return PollEvents::empty();
+        }
         self.with(|own, peer, is_broken| {
             let has_ended = has_ended(own, peer, *is_broken);
             let cannot_write = refuses_writes(own, peer, *is_broken);
@@ -270,7 +327,7 @@ impl Drop for Connection {
         if self.unread() > 0 {
             self.reset();
         }
-        self.with(|own, _, _| {
+        self.change(|own, _, _| {
             own.is_open = false;
             own.clear();
         });

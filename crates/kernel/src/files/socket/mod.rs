@@ -1,5 +1,5 @@
 //! Sockets, local and on the session's private loopback. Each is memory in the kernel: no socket of the host's is ever
-//! opened, so there is nothing to reach but the session's other sockets.
+//! opened here, so there is nothing to reach but the session's other sockets and what an [`Outside`](crate::Outside) lists.
 //!
 //! There is no table of ports. A name is looked for among the open files, so it lasts exactly as long as its socket.
 
@@ -21,10 +21,10 @@ use parking_lot::Mutex;
 pub use self::{
     address::{Family, Name},
     binding::Place,
+    connection::Connection,
     mailbox::Datagram,
 };
 use self::{
-    connection::Connection,
     mailbox::Mailbox,
     options::{OptionName, Options},
 };
@@ -74,9 +74,11 @@ enum Role {
 
 /// Reports an attempt to reach beyond the loopback, and returns the error for it.
 pub fn reached_for_network(services: &Services, action: std::fmt::Arguments) -> Errno {
-    services.violation(format!(
-        "The block tried to {action}, but the sandbox has no network beyond its own loopback."
-    ));
+    let why = match *services.outside.lock() {
+        Some(_) => "which is not among the TCP destinations that the operator has listed",
+        None => "but the sandbox has no network beyond its own loopback",
+    };
+    services.violation(format!("The block tried to {action}, {why}."));
     Errno::NETUNREACH
 }
 
@@ -141,6 +143,11 @@ impl Socket {
         let mut state = self.state.lock();
         state.error = Some(errno);
         state.changes += 1;
+    }
+
+    /// Lets the host see the end of what a block has sent, though the process that has this socket may live on.
+    pub fn hang_up_on_host(&self) {
+        let _ = self.connected(|it| it.is_to_host().then(|| it.shut_down(false, true)));
     }
 
     pub fn own_name(&self) -> Name {

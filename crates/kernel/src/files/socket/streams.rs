@@ -1,16 +1,37 @@
 //! How stream sockets listen, connect and accept.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, net::SocketAddr, sync::Arc};
 
 use parking_lot::Mutex;
 
 use super::{Connection, Family, Name, Place, Role, Socket, State, reached_for_network};
 use crate::{
-    Errno,
+    Errno, Line, Outside,
     abi::socket::SOMAXCONN,
     files::{Context, File},
     services::Services,
 };
+
+type Listed = (Arc<dyn Outside>, SocketAddr);
+
+/// Who carries a connection to `name`, unless that is the session's own. Any other destination is a violation.
+fn outside_for(services: &Services, name: &Name) -> Result<Option<Listed>, Errno> {
+    let outside = services.outside.lock().clone();
+    let words = match (outside, name) {
+        (Some(outside), &Name::Internet(address)) => match outside.check(address) {
+            Ok(()) => return Ok(Some((outside, address))),
+            Err(words) => words,
+        },
+        _ => name.to_string(),
+    };
+    match name.is_outside() {
+        true => Err(reached_for_network(
+            services,
+            format_args!("connect to {words}"),
+        )),
+        false => Ok(None),
+    }
+}
 
 impl Socket {
     pub fn listen(&self, context: &Context) -> Result<(), Errno> {
@@ -32,21 +53,24 @@ impl Socket {
         Ok(())
     }
 
-    /// Fails with `EAGAIN` while the listener has all the callers that it can hold.
+    /// Fails with `EAGAIN` while the listener has all the callers that it can hold, or the host is still connecting.
     pub fn connect_stream(
         &self,
         context: &Context,
         to: &Place,
         may_wait: bool,
     ) -> Result<(), Errno> {
-        if to.name.is_outside() {
-            return Err(reached_for_network(
-                context.services,
-                format_args!("connect to {}", to.name),
-            ));
+        let outside = outside_for(context.services, &to.name)?;
+        if self.connected(Connection::is_awaited) == Ok(true) {
+            return Err(if may_wait {
+                Errno::AGAIN
+            } else {
+                Errno::ALREADY
+            });
         }
         let was_connecting = std::mem::take(&mut self.state.lock().is_connecting);
         if was_connecting && let Some(errno) = self.take_error() {
+            self.state.lock().role = Role::Idle;
             return Err(errno);
         }
         match self.state.lock().role {
@@ -55,6 +79,27 @@ impl Socket {
             _ => return Err(Errno::ISCONN),
         }
         self.check_version(&to.name)?;
+        if let Some((outside, address)) = outside {
+            self.ensure_port(context.descriptors)?;
+            let [ours, connection] = Connection::to_host(
+                context.services,
+                [self.name_for(&to.name)?, to.name.clone()],
+            )?;
+            let mut state = self.state.lock();
+            (state.role, state.is_connecting) = (Role::Connected(ours), true);
+            outside.call(
+                address,
+                Line {
+                    connection,
+                    services: context.services.clone(),
+                },
+            );
+            return Err(if may_wait {
+                Errno::AGAIN
+            } else {
+                Errno::INPROGRESS
+            });
+        }
         let called = self.call(context, to);
         if may_wait || self.family == Family::Local {
             return called;
