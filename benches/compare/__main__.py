@@ -14,7 +14,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from . import contenders, data, repository, workloads
+from . import contenders, data, network, repository, workloads
 from .contenders import Worker, process
 from .report import Report, duration
 from .timing import Batch, race, timed
@@ -33,6 +33,7 @@ class Benchmark:
         subprocess.run([options.command, "prepare"], check=True)
         self.first_compile = time.perf_counter() - started
         self.worker = self.new_worker("wasm")
+        self.with_packs = f'[wasm]\npack_dirs = ["{options.packs}"]\n'
         self.native_python = process(sys.executable, "-I", "-S", "-c")
         self.pythons = {
             OURS: self.worker.batch(),
@@ -177,10 +178,13 @@ class Benchmark:
         packs = {**os.environ, "FUMEHOOD_PACKS": str(self.options.packs)}
         subprocess.run([self.options.command, "prepare"], check=True, env=packs)
         rows = [["Their compilation", duration(time.perf_counter() - started)]]
-        worker = self.new_worker("pack", f'[wasm]\npack_dirs = ["{self.options.packs}"]')
+        worker = self.new_worker("pack", self.with_packs)
         data.measure(self.report, self.worker, worker, self.scratch / "data")
         rows += [[it.name, f"{it.stat().st_size / 1e6:.1f} MB"] for it in sorted(self.options.packs.iterdir())]
         self.report.table("Installing the packs", ["", ""], rows)
+
+    def network(self) -> None:
+        network.measure(self.report, lambda it: self.new_worker("net", self.with_packs + it), self.scratch / "https")
 
 
 def machine() -> str:
@@ -195,7 +199,19 @@ def machine() -> str:
 
 
 def main() -> None:
-    parts = ["start_up", "typical", "compute", "shell", "repository", "command", "density", "scaling", "sizes", "packs"]
+    parts = [
+        "start_up",
+        "typical",
+        "compute",
+        "shell",
+        "repository",
+        "command",
+        "density",
+        "scaling",
+        "sizes",
+        "packs",
+        "network",
+    ]
     parser = argparse.ArgumentParser(prog="benches/run", description="Measure fumehood beside its peers.")
     for name in ("--worker", "--command", "--wheel", "--packs"):
         parser.add_argument(name, type=Path, required=True, help=argparse.SUPPRESS)

@@ -60,7 +60,7 @@ def test_the_command() -> None:
     command = [COMMAND, "run", "reply.md", "--yes", "--stateful"]
     done = run(command)
     assert done.stdout == "picture\n"
-    assert "12 bytes of image/png" in done.stderr
+    assert Path(done.stderr.partition("image/png, saved as ")[2].split()[0]).read_bytes() == PNG
     image = json.loads(run([*command, "--json"]).stdout)["blocks"][1]["artifacts"][0]
     assert image == {"media_type": "image/png", "encoding": "base64", "data": base64.b64encode(PNG).decode()}
 

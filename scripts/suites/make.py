@@ -14,6 +14,9 @@ RESULT = re.compile(
     r"^(\S+/\S+) \.+ *(?:.*\n)*?.*?(?:ok +\((\d+) passed|FAILED \((\d+)/(\d+) passed|N/A)", re.MULTILINE
 )
 
+# These scripts run Perl in a recipe, or copy make or its standard input. Each counts as one skipped test.
+NEEDS_THE_HOST = re.compile(rb"#HELPER#|#PERL#|\$helptool|STDIN")
+
 # The tests' directory has the same path on both sides, since some of them print it.
 WRAPPER = """#!/bin/bash
 for name in $(compgen -e); do
@@ -33,7 +36,8 @@ def run(sandbox: Sandbox, parts: list[str]) -> Iterator[Tally]:
     wrapper.write_text(WRAPPER.format(command=shlex.join(command)))
     wrapper.chmod(0o755)
     for part in parts:
-        scripts = sorted(f"{part}/{it.name}" for it in (source / "tests/scripts" / part).iterdir())
+        every = sorted((source / "tests/scripts" / part).iterdir())
+        scripts = [f"{part}/{it.name}" for it in every if not NEEDS_THE_HOST.search(it.read_bytes())]
         done = subprocess.run(
             ["perl", "-I.", "run_make_tests.pl", *scripts],
             cwd=source / "tests",
@@ -44,7 +48,7 @@ def run(sandbox: Sandbox, parts: list[str]) -> Iterator[Tally]:
             errors="replace",
             check=False,
         )
-        tally, results = Tally(part), RESULT.findall(done.stdout)
+        tally, results = Tally(part, skipped=len(every) - len(scripts)), RESULT.findall(done.stdout)
         if [name for name, *_ in results] != scripts:
             raise SuiteError(f"make's driver did not run all of {part}: {(done.stdout + done.stderr)[-1500:]}")
         for name, all_passed, passed, ran in results:

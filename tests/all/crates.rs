@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 
 /// Each may use only those after it.
-const LAYERS: [&str; 9] = [
+const LAYERS: [&str; 10] = [
     "fumehood-fuzz",
     "fumehood-python",
     "fumehood",
     "fumehood-engine",
     "fumehood-meter",
     "fumehood-kernel",
+    "fumehood-network",
     "fumehood-audit",
     "fumehood-workspace",
     "fumehood-types",

@@ -13,6 +13,7 @@ mod dispatch;
 mod extensions;
 mod input;
 mod layers;
+mod network;
 mod packs;
 mod released;
 mod security_page;

@@ -25,7 +25,7 @@ fn every_guarantee_names_tests_that_exist() {
     let code = ["tests/all", "src", "crates"]
         .map(|it| all_text_in(&root.join(it)))
         .concat();
-    for number in 1..=17 {
+    for number in 1..=18 {
         let row = page
             .lines()
             .find(|it| it.starts_with(&format!("| G{number} |")))
@@ -59,13 +59,17 @@ fn g14_every_guest_component_is_pinned_and_listed_with_its_licence() {
         String::from_utf8_lossy(&output.stderr)
     );
     let sbom: Value = serde_json::from_slice(&output.stdout).unwrap();
-    let listed = |name: &str| {
+    let listed = |name: &str, version: Option<&str>| {
         let mut all = sbom["components"].as_array().unwrap().iter();
-        all.rfind(|it| it["name"] == name && it["scope"] == "required")
-            .expect(name)
+        all.rfind(|it| {
+            it["name"] == name
+                && it["scope"] == "required"
+                && version.is_none_or(|version| it["version"] == version)
+        })
+        .expect(name)
     };
     assert_eq!(
-        listed("wasmtime")["hashes"][0]["content"]
+        listed("wasmtime", None)["hashes"][0]["content"]
             .as_str()
             .unwrap()
             .len(),
@@ -74,8 +78,7 @@ fn g14_every_guest_component_is_pinned_and_listed_with_its_licence() {
     let embedded = Wasm::components().unwrap();
     assert!(embedded.iter().any(|it| it.name == "cpython"));
     for component in embedded {
-        let entry = listed(&component.name);
-        assert_eq!(entry["version"], component.version);
+        let entry = listed(&component.name, Some(&component.version));
         assert_eq!(entry["licenses"][0]["expression"], component.license);
         assert_eq!(entry["hashes"][0]["content"], component.sha256[0]);
     }

@@ -45,6 +45,7 @@ fn sandboxes() -> [Sandbox; 2] {
             options
                 .read_only("tests/")
                 .read_only("/lock/deep/*.lock")
+                .read_only("/.github/workflows/")
                 .review(review),
         )
     })
@@ -144,6 +145,8 @@ async fn g17_a_read_only_path_is_read_and_nothing_changes_it() {
             os.link('tests/test_a.py', 'alias')
             os.link('ok.pem', 'tests/alias')
             os.symlink('x', 'tests/link')
+            os.symlink('app', '.GitHub')
+            os.rename('to-env', '.github')
             os.remove('tests/test_a.py')
             os.rename('tests', 'moved')
             os.rename('lock', 'moved')
@@ -175,7 +178,12 @@ async fn g17_a_read_only_path_is_read_and_nothing_changes_it() {
 
 #[test]
 fn a_glob_that_would_protect_nothing_is_refused() {
-    let rig = rig_with(&[]);
+    let rig = rig_with(&[("real/key", "")]);
+    symlink("real", rig.path("work/conf")).unwrap();
+    let options = SessionOptions::new()
+        .work_dir(rig.path("work"))
+        .hide("/conf/key");
+    assert_has(refusal(&rig, options), "through the link `conf`");
     for (glob, why) in [
         ("", "not empty"),
         ("./.env", "start with /"),

@@ -193,17 +193,69 @@ async fn g17_a_change_of_the_hosts_is_never_overwritten() {
 
 #[tokio::test]
 async fn a_file_that_the_host_changed_between_its_reading_and_its_rewriting_is_a_conflict() {
+    for save in [
+        "open('a.txt', 'w').write(text)",
+        "open('a.txt', 'r+').write(text)",
+        "os.rename('a.txt', '/tmp/old'); open('a.txt', 'w').write(text)",
+        "open('new', 'w').write(text); os.rename('new', 'a.txt')",
+    ] {
+        let mut sandbox = open(rig_with(FILES), ApproveAll, review().stateful(true));
+        sandbox
+            .succeed("import os; text = open('a.txt').read().upper()")
+            .await;
+        write(&sandbox.on_host("a.txt"), "the user's own edit\n");
+        sandbox.succeed(save).await;
+        assert_eq!(
+            sandbox.session.commit().await.unwrap().status,
+            CommitStatus::Conflict,
+            "{save}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_stays_open_across_a_commit_goes_on_changing() {
+    let mut sandbox = open(rig_with(FILES), ApproveAll, review().stateful(true));
+    sandbox.succeed(EDITS).await;
+    sandbox
+        .succeed("log = open('src/log', 'w', buffering=1); open('src/closed', 'w').close()")
+        .await;
+    for line in ["first", "second"] {
+        sandbox.succeed(&format!("print('{line}', file=log)")).await;
+        assert!(sandbox.session.commit().await.unwrap().is_success());
+        assert_eq!(sandbox.changed().await, [""; 0]);
+    }
+    assert_eq!(sandbox.host_text("src/log"), "first\nsecond\n");
+    write(&sandbox.on_host("src/closed"), "theirs");
+    assert_prints(
+        &sandbox.python("print(open('src/closed').read())").await,
+        "theirs\n",
+    );
+}
+
+#[tokio::test]
+async fn a_session_goes_on_from_what_its_fork_has_committed() {
     let mut sandbox = in_review(FILES);
-    sandbox
-        .succeed("open('/tmp/read', 'w').write(open('a.txt').read())")
-        .await;
-    write(&sandbox.on_host("a.txt"), "the user's own edit\n");
-    sandbox
-        .succeed("open('a.txt', 'w').write(open('/tmp/read').read().upper())")
-        .await;
+    sandbox.succeed(EDITS).await;
+    assert!(
+        sandbox
+            .session
+            .fork()
+            .await
+            .unwrap()
+            .commit()
+            .await
+            .unwrap()
+            .is_success()
+    );
     assert_eq!(
         sandbox.session.commit().await.unwrap().status,
-        CommitStatus::Conflict
+        CommitStatus::Unchanged
+    );
+    sandbox.succeed("open('a.txt', 'a').write('four')").await;
+    assert_eq!(
+        sandbox.session.commit().await.unwrap().status,
+        CommitStatus::Committed
     );
 }
 
@@ -291,4 +343,16 @@ async fn review_needs_a_directory_and_its_calls_need_review() {
     assert_has(session.changes().await.unwrap_err(), "not in review mode");
     assert_has(session.commit().await.unwrap_err(), "not in review mode");
     assert_has(session.discard().await.unwrap_err(), "not in review mode");
+}
+
+#[tokio::test]
+async fn a_result_names_the_files_of_a_directory_that_was_moved_or_removed() {
+    let mut sandbox = in_review(FILES);
+    let outcome = sandbox.python("import os; os.rename('src', 'lib')").await;
+    assert_eq!(
+        [outcome.files, outcome.deleted],
+        [["lib/b.py"], ["src/b.py"]]
+    );
+    let outcome = sandbox.python("import shutil; shutil.rmtree('lib')").await;
+    assert_eq!(outcome.deleted, ["lib/b.py"]);
 }

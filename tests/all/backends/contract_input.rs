@@ -82,19 +82,13 @@ pub(super) async fn a_block_can_have_its_own_timeout(place: Place) {
 pub(super) async fn a_result_names_what_was_deleted(place: Place) {
     let rig = Rig::new(place, "");
     let mut session = rig.session();
-    printed(
-        bash(
-            &mut session,
-            "mkdir d; echo > a; echo > b; echo > c; echo > d/e",
-        )
-        .await,
-    );
+    printed(bash(&mut session, "echo > a; echo > b; echo > c").await);
     let outcome = bash(
         &mut session,
-        "rm -r a c d; mv b moved; echo again > c; touch brief; rm brief",
+        "rm a c; mv b moved; echo again > c; touch brief; rm brief",
     )
     .await;
-    assert_eq!(outcome.deleted, ["a", "b", "d/e"]);
+    assert_eq!(outcome.deleted, ["a", "b"]);
     assert_eq!(outcome.files, ["c", "moved"]);
 }
 

@@ -12,7 +12,7 @@ mod contract;
 mod contract_files;
 mod contract_input;
 #[cfg(feature = "docker")]
-mod daemon;
+pub mod daemon;
 #[cfg(feature = "docker")]
 mod docker;
 #[cfg(feature = "docker")]

@@ -47,7 +47,7 @@ fn json_is_one_object_with_the_documented_fields() {
         result["blocks"][1],
         json!({"language": "python", "status": "skipped", "exit_code": null, "stdout": "", "stderr": "",
                "output": "", "message": null, "truncated": false, "duration_ms": 0.0, "fuel_used": 0,
-               "peak_memory_bytes": 0, "files": [], "files_truncated": false, "violations": [], "artifacts": [],
+               "peak_memory_bytes": 0, "files": [], "deleted": [], "files_truncated": false, "violations": [], "artifacts": [],
                "state_lost": false})
     );
 }

@@ -123,3 +123,31 @@ fn doctor_describes_the_sandbox_and_fails_if_nothing_could_be_recorded() {
     assert_eq!(ill.code, 1);
     assert_has(ill.stdout, "audit log: not usable");
 }
+
+#[test]
+fn flags_list_a_destination_and_bind_a_secret_and_ssl_cert_file_is_trusted() {
+    let (user, servers) = (user(), crate::network::Servers::start());
+    let code = servers.fill("
+        import os, urllib.request as web
+        print(web.urlopen(web.Request('https://127.0.0.1:TLS/echo', None, {'Authorization': os.environ['KEY']})).read(19))
+        ");
+    let flags = [
+        "--yes",
+        "--allow-net",
+        &servers.fill("127.0.0.1:TLS"),
+        "--secret",
+        "KEY=127.0.0.1",
+        "--env",
+        "KEY",
+        "-c",
+        &code,
+    ];
+    let mut command = user.run_command(&flags);
+    command
+        .env("KEY", "the-value")
+        .env("SSL_CERT_FILE", servers.path("trusted.pem"));
+    Ran::from(command.output().unwrap()).assert(0, "b'GET fumehood-secret'\n");
+    assert_has(servers.requests(), "the-value");
+    let shown = user.fumehood(&["audit", "show"]).stdout;
+    assert_has(shown, &servers.fill("GET https://127.0.0.1:TLS/echo"));
+}

@@ -1,6 +1,6 @@
 //! An operator's WASI commands. The one here is `runtimes/recipes/wasi-test/tool.c`.
 
-use std::{fs, path::PathBuf, sync::LazyLock, time::Duration};
+use std::{fs, path::PathBuf, process::Command, sync::LazyLock, time::Duration};
 
 use fumehood::{ApproveAll, Limits, SessionOptions, Status};
 use sha2::{Digest, Sha256};
@@ -12,13 +12,13 @@ use crate::{
 };
 
 static TOOL: LazyLock<PathBuf> = LazyLock::new(|| {
-    let mut bundle = tar::Archive::new(fs::File::open(tests_bundle()).unwrap());
-    let mut entries = bundle.entries().unwrap().map(Result::unwrap);
-    let mut entry = entries
-        .find(|it| it.path().unwrap().ends_with("wasi-tool.wasm"))
-        .unwrap();
     let path = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("wasi-tool.wasm");
-    entry.unpack(&path).unwrap();
+    let unpack = r#"tar -xOf "$0" wasi-test.tar.xz | tar -xJO root/wasi-tool.wasm >"$1""#;
+    let unpacked = Command::new("sh")
+        .args(["-c", unpack])
+        .args([&tests_bundle(), &path])
+        .status();
+    assert!(unpacked.unwrap().success());
     path
 });
 
@@ -44,7 +44,7 @@ async fn a_command_runs_in_pipelines_on_the_same_files_and_its_hash_is_recorded(
         ").await;
     assert_prints(
         &outcome,
-        "30000\nHERE\nTHERE\nHERE\n1ab4 b 8 86400 2\nb\nd\ntext\ntwo words\n1 1\ny\n7\nb'PY'\n",
+        "30000\nHERE\nTHERE\nHERE\n1ab4 b 8 86400 2\n./\n../\nb\nd\ntext\ntwo words\n1 1\ny\n7\nb'PY'\n",
     );
     let hash = hex::encode(Sha256::digest(fs::read(&*TOOL).unwrap()));
     assert_has(
@@ -81,7 +81,7 @@ async fn g10_a_command_keeps_to_the_limits() {
         &sandbox.bash("tool spin & kill $!; wait $!; echo $?").await,
         "143\n",
     );
-    assert_eq!(sandbox.bash("tool trap").await.status, Status::Crashed);
+    assert_eq!(sandbox.bash("exec tool trap").await.status, Status::Crashed);
 }
 
 #[tokio::test]

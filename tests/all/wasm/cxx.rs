@@ -50,6 +50,7 @@ async fn run(mode: &str) -> (End, String) {
         scripts: Vec::new(),
         output: printed.clone(),
         channel: None,
+        outside: None,
         bell: Arc::default(),
         cancel: Default::default(),
     };

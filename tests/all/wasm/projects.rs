@@ -29,7 +29,7 @@ pip uninstall -qy base; pip install -q ./wheels/base-1.0-*.whl
 pip install -q -e live; sed -i s/hello/edited/ live/src/live/__init__.py; live
 pip freeze --exclude-editable | cut -c1-4
 pip install -q absent 2>&1 | grep -c 'No matching distribution'
-deactivate; python -c 'import top' 2>/dev/null || echo apart
+deactivate; cd /; python -c 'import top' 2>/dev/null || echo apart
 "#;
     let outcome = sandbox().bash(&format!("{PROJECT}{code}")).await;
     assert_prints(

@@ -56,6 +56,7 @@ async fn run(
         scripts: Vec::new(),
         output: Arc::new(OnWrite(on_write)),
         channel: None,
+        outside: None,
         bell: Arc::default(),
         cancel,
     };
