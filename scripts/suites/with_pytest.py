@@ -6,8 +6,8 @@ from pathlib import Path
 
 from . import Sandbox, Tally
 
-# The libraries set these tests apart themselves. The last compare charts with pictures that no pack carries.
-SELECTION = "not slow and not xslow and not network and not single_cpu and not baseline_images"
+# The libraries set these tests apart themselves.
+SELECTION = "not slow and not xslow and not network and not single_cpu"
 
 
 def run(sandbox: Sandbox, parts: list[str]) -> Iterator[Tally]:
@@ -16,6 +16,4 @@ def run(sandbox: Sandbox, parts: list[str]) -> Iterator[Tally]:
     shutil.copy(Path(__file__).with_name("pytest_guest.py"), sandbox.work)
     for part in parts:
         pytest = f"python3 -m pytest -p pytest_guest -p no:cacheprovider -q --tb=short -m '{SELECTION}' --pyargs {part}"
-        # Its source archive lacks the files that some of its tests read.
-        pytest += " --no-strict-data-files" * part.startswith("pandas.")
         yield sandbox.tally(part, f"PYTHONPATH=/workspace {pytest} >/dev/null || (($? == 1))", required_rate=0.97)

@@ -10,9 +10,11 @@ use crate::{
 
 pub type Writer = fn(&Context, &Process, Tid) -> Vec<u8>;
 
-pub const FILES: [(&str, Writer); 5] = [
+pub const FILES: [(&str, Writer); 6] = [
     ("cmdline", command_line),
     ("comm", |_, process, _| [&process.name[..], b"\n"].concat()),
+    // Programs read this to find their shared libraries, and a guest has none.
+    ("maps", |_, _, _| Vec::new()),
     ("stat", summary),
     ("statm", memory),
     ("status", status),
