@@ -7,16 +7,13 @@ from pathlib import Path
 import pytest
 
 LOG = Path("/workspace/results.jsonl")
+# matplotlib's pictures and pandas' sample files are not installed with their tests.
+NO_DATA = re.compile("Baseline image .* does not exist|Could not find file .* --no-strict-data-files")
 
 
 def _note(test: str, result: str, reason: str = "") -> None:
     with LOG.open("a") as file:
         print(json.dumps([test, result, reason[-1500:]]), file=file)
-
-
-def pytest_configure(config: pytest.Config) -> None:
-    """pandas then skips a test whose data its source archive lacks."""
-    config.option.no_strict_data_files = False
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
@@ -34,8 +31,8 @@ def pytest_runtest_logstart(nodeid: str) -> None:
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
-    """An expected failure counts as skipped, and so does a comparison with a picture that no pack carries."""
-    if report.failed and re.search("Baseline image .* does not exist", report.longreprtext):
+    """An expected failure counts as skipped, and so does a test whose data is in no pack."""
+    if report.failed and NO_DATA.search(report.longreprtext):
         _note(report.nodeid, "skipped")
     elif report.when == "call" or not report.passed:
         _note(report.nodeid, report.outcome, report.longreprtext if report.failed else "")
