@@ -14,3 +14,9 @@ __attribute__((constructor)) static void add_modules(void)
 	};
 	PyImport_ExtendInittab(modules);
 }
+
+/* The destructors of the modules' static objects only free memory, which at exit would copy much of the snapshot. */
+int __wrap___cxa_atexit(void (*destructor)(void *), void *object, void *library)
+{
+	return 0;
+}
