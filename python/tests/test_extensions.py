@@ -178,3 +178,15 @@ def test_the_rust_example() -> None:
     if "FUMEHOOD_TEST_EXAMPLES" not in os.environ:
         pytest.skip("needs FUMEHOOD_TEST_EXAMPLES, the directory of the built examples, which scripts/test sets")
     assert run([f"{os.environ['FUMEHOOD_TEST_EXAMPLES']}/host_tools"]).stdout == "42\n"
+
+
+def test_fifty_threads_can_each_call_a_tool() -> None:
+    async def slow(number: int) -> int:
+        await asyncio.sleep(0.2)
+        return number
+
+    code = (
+        "import concurrent.futures as f, host_tools as t\nprint(sum(f.ThreadPoolExecutor(50).map(t.slow, range(50))))"
+    )
+    with open_session(tools=[slow]) as session:
+        assert session.run(code).output == "1225\n"
