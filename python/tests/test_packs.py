@@ -68,5 +68,5 @@ async def test_a_chart_reaches_autogen() -> None:
     async with FumehoodCodeExecutor(approver=fumehood.approve_all, work_dir="work") as executor:
         result = await executor.execute_code_blocks([CodeBlock(CHART, "python")], CancellationToken())
     (chart,) = Path("work").glob("*.png")
-    assert chart.name in result.output
+    assert result.output_files == [chart.resolve()]
     assert chart.read_bytes().startswith(PNG)
