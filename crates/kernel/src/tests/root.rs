@@ -112,10 +112,12 @@ fn mnt_data_is_the_work_directory() {
 #[test]
 fn the_list_of_changed_files_is_marked_only_if_it_is_cut() {
     let mut guest = Guest::new(Rig::with(PathRules::default(), Limits::default()));
-    guest.make_directory("d").unwrap();
-    for keeps_all in [true, false] {
+    for (directory, keeps_all) in [("c", true), ("d", false)] {
+        guest.make_directory(directory).unwrap();
         for number in 0..=Finished::MAX_FILES {
-            guest.write_file(&format!("d/{number}"), "").unwrap();
+            guest
+                .write_file(&format!("{directory}/{number}"), "")
+                .unwrap();
         }
         if !keeps_all {
             guest.unlink("d/0").unwrap();
@@ -124,8 +126,13 @@ fn the_list_of_changed_files_is_marked_only_if_it_is_cut() {
         let report = guest.report();
         assert_eq!(report.files.len(), Finished::MAX_FILES);
         assert_eq!(report.files_truncated, keeps_all);
-        assert_eq!(report.files[0], if keeps_all { "d/0" } else { "e/1" });
+        assert_eq!(report.files[0], if keeps_all { "c/0" } else { "e/1" });
     }
+    for number in 0..=Finished::MAX_FILES {
+        guest.unlink(&format!("c/{number}")).unwrap();
+    }
+    let report = guest.report();
+    assert!(report.deleted.len() == Finished::MAX_FILES && report.files_truncated);
     let odd = guest.put(b"caf\xe9");
     guest
         .call(OPENAT, &[CWD, odd, CREATE.bits().into(), 0o644])
