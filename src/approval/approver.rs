@@ -111,6 +111,11 @@ impl Decider {
         Self::new(DeciderKind::Human, name)
     }
 
+    /// The dispatcher itself, where no approver decided.
+    pub(crate) fn dispatcher() -> Self {
+        Self::new(DeciderKind::Dispatcher, "dispatcher")
+    }
+
     /// Code that looked at the block.
     pub fn policy(name: impl Into<Cow<'static, str>>) -> Self {
         Self::new(DeciderKind::Policy, name)

@@ -353,7 +353,7 @@ impl Ruling {
     fn by_dispatcher(decision: &'static str, reason: Option<String>) -> Self {
         Self {
             decision,
-            decider: Decider::new(DeciderKind::Dispatcher, "dispatcher"),
+            decider: Decider::dispatcher(),
             reason,
         }
     }

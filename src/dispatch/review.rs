@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{AlertKind, RunOptions, Session};
 use crate::{
-    Block, Change, Decider, DeciderKind, Error, Language, Request,
+    Block, Change, Decider, Error, Language, Request,
     approval::gate::{self, Verdict},
     audit::{CommitIntent, Event, RecordedChange},
     digest::sha256,
@@ -136,10 +136,7 @@ impl Session {
         }
         let request = self.request_for(&plan, options);
         if !conflicts.is_empty() {
-            let (commit, decider) = (
-                Commit::conflict(&conflicts, changes),
-                Decider::new(DeciderKind::Dispatcher, "dispatcher"),
-            );
+            let (commit, decider) = (Commit::conflict(&conflicts, changes), Decider::dispatcher());
             self.record_commit(&request, "rejected", &decider, Some(&commit.message))
                 .await?;
             return Ok(commit);
@@ -149,12 +146,7 @@ impl Session {
             request.clone(),
             self.shared.policy.approval_timeout,
         );
-        let cancelled = || {
-            Verdict::Denied(
-                Decider::new(DeciderKind::Dispatcher, "dispatcher"),
-                "the call was cancelled".into(),
-            )
-        };
+        let cancelled = || Verdict::Denied(Decider::dispatcher(), "the call was cancelled".into());
         let cancel = options.cancel.clone().unwrap_or_default();
         match cancel
             .run_until_cancelled(asking)

@@ -17,7 +17,7 @@ use tokio::sync::mpsc;
 
 use super::{AlertKind, Shared};
 use crate::{
-    Block, Decider, DeciderKind, Language, Request, Tool, ToolCall,
+    Block, Decider, Language, Request, Tool, ToolCall,
     approval::gate::{self, Verdict},
     audit::{Event, Receipt, ToolIntent, ToolResult},
     digest::sha256,
@@ -102,7 +102,7 @@ impl Desk {
         };
         let (tool, arguments) = match self.admit(name, arguments) {
             Ok(admitted) => admitted,
-            Err(why) => return Err(record.refuse("refused", &dispatcher(), &why)),
+            Err(why) => return Err(record.refuse("refused", &Decider::dispatcher(), &why)),
         };
         record.arguments = to_json(&arguments);
         let decider = match self.review(tool, &arguments).await {
@@ -202,10 +202,6 @@ fn to_json(arguments: &Arguments<'_>) -> String {
     serde_json::to_string(arguments).expect("the keys are strings")
 }
 
-fn dispatcher() -> Decider {
-    Decider::new(DeciderKind::Dispatcher, "dispatcher")
-}
-
 async fn call(tool: &Tool, arguments: String) -> Result<String, Fault> {
     let call = AssertUnwindSafe(async { (tool.function)(arguments).await }).catch_unwind();
     let why = match tokio::time::timeout(tool.timeout, call).await {
@@ -293,7 +289,11 @@ impl Drop for Record<'_> {
     fn drop(&mut self) {
         match self.stage {
             Stage::Undecided => {
-                _ = self.decide("none", &dispatcher(), Some("the block ended first"))
+                _ = self.decide(
+                    "none",
+                    &Decider::dispatcher(),
+                    Some("the block ended first"),
+                )
             }
             Stage::Running(_) => self.end("cancelled", ""),
             Stage::Over => {}

@@ -15,7 +15,7 @@ use tokio_util::io::{ReaderStream, StreamReader};
 use crate::{Host, Stream, Upstream, http, upstream::Route};
 
 /// The sandbox's Python has no TLS of its own. It sends this and a name in one write, and then plain text. The answer
-/// starts with it too. The other side is `runtimes/python/lib/_ssl.py`.
+/// starts with it too. The other side is `runtimes/python/lib/_fumehood/tls.py`.
 const START_TLS: &[u8] = b"\0fumehood-tls\0\r\n";
 const TLS_HANDSHAKE: &[u8] = b"\x16\x03";
 const CHUNK_BYTES: usize = 64 << 10;

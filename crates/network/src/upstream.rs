@@ -33,7 +33,6 @@ const NEXT_ADDRESS_AFTER: Duration = Duration::from_secs(3);
 const PLAIN_HTTP: u16 = 80;
 
 /// What the gateway knows of a connection.
-#[derive(Clone)]
 pub(crate) struct Route {
     pub gateway: Arc<Gateway>,
     pub to: Destination,
@@ -152,6 +151,14 @@ impl Gateway {
 }
 
 impl Route {
+    pub fn scheme(&self) -> &'static str {
+        if self.verified.is_some() {
+            "https"
+        } else {
+            "http"
+        }
+    }
+
     async fn look_up(&self, host: &Host) -> io::Result<Vec<IpAddr>> {
         let (name, resolver) = match host {
             Host::Address(address) => return Ok(vec![*address]),

@@ -142,11 +142,7 @@ impl Client {
         let (mut head, content) = request.into_parts();
         let (mut scrubber, method, number) = (None, head.method.clone(), gateway.next_number());
         let admitted = self.admit(&mut head, &mut scrubber);
-        let scheme = if self.route.verified.is_some() {
-            "https"
-        } else {
-            "http"
-        };
+        let scheme = self.route.scheme();
         let receipt = gateway.record(&Event::Request {
             passage: gateway.passage(number),
             connection: self.route.number,
@@ -215,7 +211,7 @@ impl Client {
                     gateway.refusal(format!("A request to {to} was refused: {why}."))
                 }
             })?;
-        let scheme = if verified.is_some() { "https" } else { "http" };
+        let scheme = self.route.scheme();
         let url = Url::parse(&format!("{scheme}://{host}:{}{}", to.port, head.uri))
             .map_err(io::Error::other)?;
         let (secrets, mut used) = (gateway.policy().secrets_for(to), Vec::new());

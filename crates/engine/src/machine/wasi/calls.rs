@@ -49,19 +49,6 @@ fn put_bytes(memory: &mut Memory, at: GuestPtr<u8>, bytes: &[u8]) -> Result<Size
     Ok(length)
 }
 
-fn put_strings(
-    memory: &mut Memory,
-    strings: &[Vec<u8>],
-    mut list: GuestPtr<GuestPtr<u8>>,
-    mut text: GuestPtr<u8>,
-) -> Result<()> {
-    for string in strings {
-        memory.write(list, text)?;
-        (list, text) = (list.add(1)?, text.add(put_bytes(memory, text, string)?)?);
-    }
-    Ok(())
-}
-
 fn sizes(strings: &[Vec<u8>]) -> Result<(Size, Size)> {
     Ok((
         strings.len().try_into()?,
@@ -203,6 +190,21 @@ impl Wasi {
         ))
     }
 
+    fn put_strings(
+        &self,
+        memory: &mut Memory,
+        strings: &[Vec<u8>],
+        mut list: GuestPtr<GuestPtr<u8>>,
+        mut text: GuestPtr<u8>,
+    ) -> Result<()> {
+        self.line.check_not_overdue().map_err(Error::trap)?;
+        for string in strings {
+            memory.write(list, text)?;
+            (list, text) = (list.add(1)?, text.add(put_bytes(memory, text, string)?)?);
+        }
+        Ok(())
+    }
+
     fn preopened(&self, fd: Fd) -> Result<&[u8]> {
         let index = u32::from(fd).checked_sub(FIRST_PREOPENED);
         Ok(index
@@ -306,8 +308,7 @@ impl WasiSnapshotPreview1 for Wasi {
         list: GuestPtr<GuestPtr<u8>>,
         text: GuestPtr<u8>,
     ) -> Result<()> {
-        self.line.check_not_overdue().map_err(Error::trap)?;
-        put_strings(memory, &self.arguments, list, text)
+        self.put_strings(memory, &self.arguments, list, text)
     }
 
     fn args_sizes_get(&mut self, _: &mut Memory) -> Result<(Size, Size)> {
@@ -320,8 +321,7 @@ impl WasiSnapshotPreview1 for Wasi {
         list: GuestPtr<GuestPtr<u8>>,
         text: GuestPtr<u8>,
     ) -> Result<()> {
-        self.line.check_not_overdue().map_err(Error::trap)?;
-        put_strings(memory, &self.environment, list, text)
+        self.put_strings(memory, &self.environment, list, text)
     }
 
     fn environ_sizes_get(&mut self, _: &mut Memory) -> Result<(Size, Size)> {
