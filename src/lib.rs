@@ -40,8 +40,9 @@ pub use async_trait::async_trait;
 pub use block::{Block, Input, Reply, Stdin};
 pub use config::Config;
 pub use dispatch::{
-    Alert, AlertKind, AlertSink, Budget, Commit, CommitStatus, Dispatcher, DispatcherBuilder,
-    OnViolation, Outcome, Report, RunOptions, Session, SessionOptions, Status,
+    Alert, AlertKind, AlertSink, BatchOptions, Budget, Commit, CommitStatus, Dispatcher,
+    DispatcherBuilder, Job, OnViolation, Outcome, Report, RunOptions, Session, SessionOptions,
+    Status,
 };
 pub use extension::{Mount, Tool, ToolCall};
 pub use fumehood_network::{Allowance, Network, NetworkError, Rule};

@@ -5,6 +5,8 @@ A Dispatcher holds an approver, an audit log and the backends. Each conversation
 
 from . import _packs
 from ._approval import Approver, Decision, Request, approve_all, ask_on_terminal
+from ._batch import Job
+from ._code_tool import CodeTool
 from ._dispatcher import Dispatcher
 from ._errors import (
     AuditError,
@@ -38,6 +40,7 @@ __all__ = [
     "CancelledError",
     "Change",
     "ClosedError",
+    "CodeTool",
     "Commit",
     "ConfigError",
     "Decision",
@@ -48,6 +51,7 @@ __all__ = [
     "ForkError",
     "HaltedError",
     "InputError",
+    "Job",
     "Limits",
     "Outcome",
     "Report",

@@ -52,6 +52,8 @@ class Request:
     """The name of each secret that it can have sent, and where to."""
     changes: list[Change] | None = field(default=None, hash=False)
     """Set if the question is about committing these changes to the work directory. `code` then holds their diff."""
+    unreviewed: list[str] = field(default_factory=list, hash=False)
+    """The last files that a framework's file tools or a batch's job wrote. The block could run them."""
     _review: _native.Review = field(repr=False, compare=False)
 
     def prompt(self) -> str:

@@ -1,13 +1,12 @@
 """Waits for a native call, and runs the caller's callbacks meanwhile.
 
-The wait is a poll on a descriptor, so it releases the GIL and Ctrl-C ends it. Whatever ends a wait early first
-cancels the call and sees it out: when the exception reaches the caller, the block has stopped and is on record.
+The wait releases the GIL, and Ctrl-C ends it. Whatever ends a wait early first cancels the call and sees it out: when
+the exception reaches the caller, the block has stopped and is on record.
 """
 
 import contextlib
 import inspect
 import json
-import select
 import threading
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar, copy_context
@@ -19,9 +18,6 @@ from ._errors import Error
 from ._results import Alert
 
 OutputCallback = Callable[[Literal["stdout", "stderr"], str], object]
-
-# A signal that the system gives to another thread does not interrupt the poll.
-_POLL_MILLISECONDS = 100
 
 # The session whose callback is running, in a list that is emptied for any task that outlives the callback.
 _serving: ContextVar[list[str] | None] = ContextVar("fumehood_serving", default=None)
@@ -49,6 +45,8 @@ class Callbacks:
     to_question: Callable[[Any], Question | None] | None = None
     on_alert: Callable[[Alert], object] | None = None
     on_output: OutputCallback | None = None
+    on_finished: Callable[[int, bytes], object] | None = None
+    """Takes the index and the outcome of each job of a batch."""
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -72,8 +70,23 @@ class Progress:
         callbacks.refuse_reentry()
         self.callbacks = callbacks
         self.abandoned = False
-        self._end: bytes | Error = b""
+        self._end: bytes | Exception = b""
         self.call = start()
+
+    def step(self, *, spins: bool = False) -> None:
+        """Waits a moment for events, and serves them."""
+        self.call.wait(spins)
+        if question := self.next_question():
+            if question.detached:
+                detach(_answer, question, self.callbacks)
+            else:
+                _answer(question, self.callbacks)
+
+    def follow(self) -> None:
+        spins = True
+        while not self.call.has_ended:
+            self.step(spins=spins)
+            spins = False
 
     def abandon(self) -> None:
         self.abandoned = True
@@ -86,6 +99,8 @@ class Progress:
             kind, value = event
             if kind in ("done", "failed"):
                 self._end = value
+            elif kind == "finished" and callbacks.on_finished:
+                callbacks.on_finished(*value)
             elif kind == "alert":
                 self._alert(Alert(**json.loads(value)))
             elif self.abandoned and kind != "token":  # Stopping a remote block may need a token.
@@ -111,7 +126,7 @@ class Progress:
             logger.exception("fumehood: on_alert failed to take this %s", alert)
 
     def result(self) -> bytes:
-        if isinstance(self._end, Error):
+        if isinstance(self._end, Exception):
             raise self._end
         return self._end
 
@@ -125,24 +140,12 @@ def require_plain(name: str, callback: object) -> None:
 def wait(start: Callable[[], _native.Call], callbacks: Callbacks) -> bytes:
     progress = Progress(start, callbacks)
     try:
-        _follow(progress)
+        progress.follow()
     except BaseException:
         progress.abandon()
-        _follow(progress)
+        progress.follow()
         raise
     return progress.result()
-
-
-def _follow(progress: Progress) -> None:
-    poll = select.poll()
-    poll.register(progress.call, select.POLLIN)
-    while not progress.call.has_ended:
-        poll.poll(_POLL_MILLISECONDS)
-        if question := progress.next_question():
-            if question.detached:
-                detach(_answer, question, progress.callbacks)
-            else:
-                _answer(question, progress.callbacks)
 
 
 def detach(function: Callable[..., object], *arguments: object) -> None:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import _native
-from ._approval import Approver, approve_all, question_for
+from . import _batch, _native
+from ._approval import Approver, approve_all, ask_on_terminal, question_for
 from ._calls import Callbacks, Question, require_plain
 from ._errors import of_kind
+from ._results import Outcome
 from ._session import Session
 from ._settings import AccessToken, Limits, Settings, StrPath, absolute, encode, parse_limits
 from ._tools import Tool
@@ -92,10 +93,10 @@ class Dispatcher:
         With `review`, the work directory's files change only by `Session.commit`. The other arguments are as in
         `Settings`, and add to the dispatcher's for this session alone. `network` takes the place of the dispatcher's.
         """
-        settings = {
+        settings: dict[str, Any] = {
             "backend": backend,
             "work_dir": work_dir,
-            "limits": {**self.limits, **limits} if limits else None,
+            "limits": limits or None,
             "stateful": stateful,
             "keep_shell": keep_shell,
             "review": review,
@@ -104,12 +105,48 @@ class Dispatcher:
             "read_only": read_only,
             "env": env,
             "network": network,
-            "helpers": _as_sources(helpers) or None,
+            "helpers": _as_sources(helpers) if helpers else None,
         }
-        given, own_tools = [name for name, value in settings.items() if value is not None], _as_tools(tools)
-        session = self._native.session(encode(settings) if given else "", given, source, own_tools)
-        to_question = partial(self._to_question, self._tools | {tool.name: tool for tool in own_tools})
-        return Session(session, Callbacks(session.id, to_question, self._on_alert))
+        own_tools = _as_tools(tools) if tools else []
+        session = self._native.session(*self._encode(settings), source, own_tools)
+        all_tools = self._tools | {tool.name: tool for tool in own_tools} if own_tools else self._tools
+        return Session(session, Callbacks(session.id, partial(self._to_question, all_tools), self._on_alert))
+
+    def run_many(
+        self,
+        blocks: Iterable[_batch.Runnable],
+        *,
+        jobs: int | None = None,
+        progress: bool = True,
+        backend: str | None = None,
+        limits: Limits | None = None,
+        source: str | None = None,
+    ) -> Generator[Outcome, None, None]:
+        """Runs each block in a fresh session, `jobs` at a time, and yields the outcomes in the order of the blocks.
+
+        By default there is a job for each core. Blocks are taken as they are needed, so there may be any number. One
+        that is not fit to run has the status "rejected", and one whose sandbox failed has "lost". Closing the generator
+        cancels the rest. `progress` shows a bar if standard error is a terminal. The other arguments are as in
+        `session`.
+        """
+        if isinstance(blocks, _batch.Runnable):
+            raise TypeError("blocks must be a list or another iterable of blocks, not one block")
+        jobs = _native.cores() if jobs is None else jobs
+        if not 1 <= jobs <= _batch.MAX_AHEAD:
+            raise of_kind("config", f"jobs must be from 1 to {_batch.MAX_AHEAD}")
+        settings = self._encode({"backend": backend, "limits": limits or None})
+        start = partial(self._native.batch, *settings, source, jobs)
+        callbacks = Callbacks(f"batch {id(start)}", partial(self._to_question, self._tools), self._on_alert)
+        has_bar = progress and self._approver is not ask_on_terminal
+        bar = _native.ProgressBar(_batch.count_of(blocks)) if has_bar else None
+        return _batch.run(start, callbacks, blocks, jobs, bar)
+
+    def _encode(self, settings: dict[str, Any]) -> tuple[str, list[str]]:
+        """A session's settings as JSON, and the names of those that are given."""
+        given = [name for name, value in settings.items() if value is not None]
+        if settings["limits"]:
+            settings["limits"] = {**self.limits, **settings["limits"]}
+        return encode(settings) if given else "", given
 
     @property
     def backends(self) -> list[str]:

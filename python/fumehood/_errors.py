@@ -44,7 +44,7 @@ class CancelledError(Error):
 
 
 class ForkError(Error):
-    """This process is a fork of one that had already made a Dispatcher."""
+    """What was called belongs to the process that this one was forked from."""
 
 
 class SessionForkError(Error):

@@ -3,9 +3,12 @@
 import base64
 import json
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from ._native import wrap_untrusted
+
+_R = TypeVar("_R")
+_decode = json.JSONDecoder().raw_decode
 
 Status = Literal[
     "exited",
@@ -18,6 +21,7 @@ Status = Literal[
     "crashed",
     "out_of_memory",
     "skipped",
+    "lost",
 ]
 
 
@@ -69,7 +73,7 @@ class Outcome(_Result):
     language: str
     status: Status
     exit_code: int | None
-    """The block's own or that of its status; None if it was skipped."""
+    """The block's own or that of its status; None if it was skipped or lost."""
     stdout: str
     """Capped, with invalid UTF-8 replaced, and otherwise raw."""
     stderr: str
@@ -151,11 +155,26 @@ class Alert:
 
 
 def parse_report(answer: bytes) -> Report:
-    fields: dict[str, Any] = json.loads(answer)
-    for block in fields["blocks"]:
-        block["artifacts"] = [_parse_artifact(**artifact) for artifact in block["artifacts"]]
-    fields["blocks"] = [Outcome(**block) for block in fields["blocks"]]
-    return Report(**fields)
+    fields: dict[str, Any] = _decode(answer.decode())[0]
+    fields["blocks"] = [_as_outcome(block) for block in fields["blocks"]]
+    return _filled(Report, fields)
+
+
+def parse_outcome(answer: bytes) -> Outcome:
+    return _as_outcome(_decode(answer.decode())[0])
+
+
+def _as_outcome(fields: dict[str, Any]) -> Outcome:
+    if fields["artifacts"]:
+        fields["artifacts"] = [_parse_artifact(**artifact) for artifact in fields["artifacts"]]
+    return _filled(Outcome, fields)
+
+
+def _filled(kind: type[_R], fields: dict[str, Any]) -> _R:
+    """A frozen class's own `__init__` would take a twentieth of a short block's time."""
+    result = object.__new__(kind)
+    result.__dict__.update(fields)
+    return result
 
 
 def _parse_artifact(media_type: str, encoding: str, data: str) -> Artifact:

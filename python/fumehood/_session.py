@@ -101,10 +101,10 @@ class Session:
 
     def download(self, name: str | os.PathLike[str]) -> bytes:
         """Reads a file, named as for `upload` or by `list_files`. A link that leads out of the sandbox is refused."""
-        return self._wait(partial(self._native.download, _file_name(name)))
+        return self._wait(partial(self._native.download, file_name(name)))
 
     async def adownload(self, name: str | os.PathLike[str]) -> bytes:
-        return await self._await(partial(self._native.download, _file_name(name)))
+        return await self._await(partial(self._native.download, file_name(name)))
 
     def list_files(self) -> list[FileEntry]:
         """The regular files of the work directory and its subdirectories, sorted by name."""
@@ -249,29 +249,16 @@ class Session:
         return Session(copy, dataclasses.replace(self._callbacks, session=copy.id))
 
     def _upload(self, name: str | os.PathLike[str], contents: bytes | str) -> _Start:
-        return partial(self._native.upload, os.fspath(name), _as_bytes(contents))
+        return partial(self._native.upload, os.fspath(name), as_bytes(contents))
 
     def _plan(
         self,
-        run: Callable[[dict[str, object], _native.CancellationToken | None], _native.Call],
+        run: Callable[[dict[str, object] | None, _native.CancellationToken | None], _native.Call],
         **options: Unpack[RunOptions],
     ) -> tuple[_Start, Callbacks]:
-        if unknown := options.keys() - RunOptions.__optional_keys__:
-            raise TypeError(f"unexpected keyword argument {min(unknown)!r}; a block's limits go in `limits`")
-        on_output, stdin, args = options.get("on_output"), options.get("stdin"), options.get("args") or ()
-        cwd, limits = options.get("cwd"), options.get("limits")
-        require_plain("on_output", on_output)
-        if isinstance(args, str | bytes):
-            raise TypeError("args must be a list of arguments, not one text")
-        given: dict[str, object] = {
-            "source": options.get("source"),
-            "streams": on_output is not None,
-            "stdin": None if stdin is None else _as_bytes(stdin),
-            "args": [os.fspath(argument) for argument in args],
-            "env": dict(options.get("env") or {}),
-            "cwd": None if cwd is None else os.fspath(cwd),
-            "limits": encode({"limits": {**self.limits, **limits}}) if limits else None,
-        }
+        if not options:
+            return partial(run, None, None), self._callbacks
+        given, on_output = native_options(options, lambda: self.limits), options.get("on_output")
         callbacks = self._callbacks if on_output is None else dataclasses.replace(self._callbacks, on_output=on_output)
         return partial(run, given, options.get("cancel")), callbacks
 
@@ -282,6 +269,25 @@ class Session:
         from . import _async_calls
 
         return await _async_calls.wait(start, callbacks or self._callbacks)
+
+
+def native_options(options: RunOptions, usual: Callable[[], Limits]) -> dict[str, object]:
+    if unknown := options.keys() - RunOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}; a block's limits go in `limits`")
+    on_output, stdin, args = options.get("on_output"), options.get("stdin"), options.get("args") or ()
+    cwd, limits = options.get("cwd"), options.get("limits")
+    require_plain("on_output", on_output)
+    if isinstance(args, str | bytes):
+        raise TypeError("args must be a list of arguments, not one text")
+    return {
+        "source": options.get("source"),
+        "streams": on_output is not None,
+        "stdin": None if stdin is None else as_bytes(stdin),
+        "args": [os.fspath(argument) for argument in args],
+        "env": dict(options.get("env") or {}),
+        "cwd": None if cwd is None else os.fspath(cwd),
+        "limits": encode({"limits": {**usual(), **limits}}) if limits else None,
+    }
 
 
 _open: weakref.WeakValueDictionary[str, Session] = weakref.WeakValueDictionary()
@@ -297,12 +303,12 @@ def _close_open_sessions() -> None:
             print(f"fumehood: {error}", file=sys.stderr)
 
 
-def _file_name(name: str | os.PathLike[str]) -> str:
+def file_name(name: str | os.PathLike[str]) -> str:
     """Spells the bytes that are not UTF-8 as a listing does, where `os.listdir` gives them as surrogates."""
     return os.fspath(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def _as_bytes(contents: bytes | str) -> bytes:
+def as_bytes(contents: bytes | str) -> bytes:
     if isinstance(contents, bytes):
         return contents
     return contents.encode() if isinstance(contents, str) else bytes(memoryview(contents))

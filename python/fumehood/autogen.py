@@ -50,7 +50,7 @@ class FumehoodCodeResult(CodeResult):
     """A CodeResult with the extra fields of AutoGen's command-line and Jupyter results."""
 
     code_file: str | None = None
-    """The file that the first block's `# filename:` line made."""
+    """The first block's file: that of its `# filename:` line, or else its copy in a work directory of yours."""
     output_files: list[Path] = field(default_factory=list)
     """The files that the blocks created or changed, then the images and pages that they displayed."""
     report: Report | None = None
@@ -74,6 +74,7 @@ class FumehoodCodeExecutorConfig(BaseModel):
     stateful: bool = False
     keep_shell: bool = False
     strict_paths: bool | None = None
+    cleanup_temp_files: bool | None = None
 
 
 @contextlib.contextmanager
@@ -94,7 +95,8 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
     Give exactly one of `approver`, AutoGen's `approval_func`, or a `dispatcher` to share. `timeout` is for each
     block, 60 seconds by default. `source` names the executor in prompts and records. `mark_untrusted` wraps output
     in a delimiter that a block cannot forge. `functions` become the read-only module `functions_module`; they are
-    never run on the host. The other keyword arguments are those of a Dispatcher.
+    never run on the host. A `work_dir` of yours gets a copy of each block that ran, unless `cleanup_temp_files` is set.
+    The other keyword arguments are those of a Dispatcher.
     """
 
     component_config_schema = FumehoodCodeExecutorConfig
@@ -116,6 +118,7 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
         mark_untrusted: bool = False,
         functions: Sequence[Function] = (),
         functions_module: str = "functions",
+        cleanup_temp_files: bool = False,
         **settings: Unpack[Settings],
     ) -> None:
         if sum(gate is not None for gate in (approver, approval_func, dispatcher)) != 1:
@@ -143,6 +146,7 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
         self._dispatcher = dispatcher
         self._settings = settings
         self._source = source
+        self._cleanup_temp_files = cleanup_temp_files
         self._mark_untrusted = mark_untrusted
         self._session: Session | None = self._open()
 
@@ -224,6 +228,8 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
         statuses = {block.status for block in report.blocks}
         if statuses & {"denied", "rejected"}:
             result.exit_code = _FAILED
+        if any("leaves the workspace" in (it.message or "") for it in report.blocks if it.status == "rejected"):
+            result.output += "\nFilename is not in the workspace"
         if "denied" in statuses:
             result.output += "\nCode execution was not approved."
         if "cancelled" in statuses:
@@ -236,10 +242,28 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
             if name is not None and root / name in result.output_files:
                 result.code_file = str(root / name)
         if "cancelled" not in statuses and session.halt is None:
+            await self._keep_scripts(blocks, report, session, result)
             await _save_artifacts(
                 [artifact for block in report.blocks for artifact in block.artifacts], session, result
             )
         return result
+
+    async def _keep_scripts(
+        self, blocks: list[Block], report: Report, session: Session, result: FumehoodCodeResult
+    ) -> None:
+        """Under the names that AutoGen gives them. In review mode they would be changes, so there they are not kept."""
+        if not session._native.is_supplied or session.review or session is not self._session:
+            return
+        for index, (block, outcome) in enumerate(zip(blocks, report.blocks, strict=True)):
+            if outcome.status in ("denied", "rejected", "skipped") or _native.declared_filename(block.code):
+                continue
+            suffix = {"python": "py", "powershell": "ps1"}.get(outcome.language, block.language.strip().lower())
+            name = f"tmp_code_{hashlib.sha256(block.code.encode()).hexdigest()}.{suffix}"
+            with contextlib.suppress(FileError):  # The block's result stands without its copy.
+                if not self._cleanup_temp_files:
+                    await session.aupload(name, block.code)
+                if index == 0:
+                    result.code_file = str(session.work_dir / name)
 
     def _to_config(self) -> FumehoodCodeExecutorConfig:
         settings: dict[str, Any] = dict(self._settings)
@@ -258,6 +282,7 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
             stateful=self.session.stateful,
             keep_shell=self.session.keep_shell,
             strict_paths=settings.pop("strict_paths", None),
+            cleanup_temp_files=self._cleanup_temp_files or None,
         )
         dumped = {"backend", "limits", "stateful", "keep_shell"}
         if omitted := sorted(settings.keys() - dumped) + [f"docker.{key}" for key in docker]:
@@ -312,7 +337,7 @@ def _runnable_start(code_blocks: Sequence[CodeBlock]) -> tuple[list[Block], str 
             _native.check_language(block.language)
             block.code.encode()
         except InputError as error:
-            return blocks, str(error).replace("`", "")  # As AutoGen words it.
+            return blocks, str(error).replace("`", "").rpartition(";")[0]  # As AutoGen words it.
         except UnicodeEncodeError:
             return blocks, "The block holds a lone surrogate, which is not text. Write it as an escape instead."
         blocks.append(Block(block.code, block.language))

@@ -4,17 +4,22 @@ use std::{
     collections::VecDeque,
     io::{self, PipeReader, PipeWriter, Read, Write},
     os::fd::{AsRawFd, RawFd},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
 };
 
 use fumehood::{Alert, Stream};
-use parking_lot::Mutex;
+use fumehood_types::{drive, spin_until};
+use parking_lot::{Condvar, Mutex};
 use pyo3::{IntoPyObjectExt, prelude::*};
 use serde::Serialize;
 
 use crate::{
     failure::Failure,
-    process::{Owned, runtime},
+    process::{Busy, Owned, runtime},
     question::{Review, TokenRequest},
     tool::ToolRequest,
 };
@@ -23,6 +28,9 @@ tokio::task_local! {
     /// How a dispatcher's approver, alert sink and token provider find the call that they serve.
     static CURRENT: Arc<Mailbox>;
 }
+
+/// Python looks for signals between waits of this length.
+const GLANCE: Duration = Duration::from_millis(20);
 
 /// JSON, or a file's contents.
 pub type Answer = Result<Vec<u8>, Failure>;
@@ -37,6 +45,8 @@ pub enum Event {
     Review(Box<Review>),
     Token(TokenRequest),
     Tool(ToolRequest),
+    /// The result of the batch's job with this index, as JSON.
+    Finished(usize, Vec<u8>),
     End(Answer),
 }
 
@@ -49,23 +59,27 @@ impl Event {
             Self::Review(review) => ("review", (*review).into_py_any(py)?),
             Self::Token(request) => ("token", request.into_py_any(py)?),
             Self::Tool(request) => ("tool", request.into_py_any(py)?),
+            Self::Finished(index, outcome) => ("finished", (index, outcome).into_py_any(py)?),
             Self::End(Ok(bytes)) => ("done", bytes.into_py_any(py)?),
             Self::End(Err(failure)) => ("failed", PyErr::from(failure).into_py_any(py)?),
         })
     }
 }
 
-/// A queue whose pipe holds one byte exactly when the queue is not empty.
+/// The events that Python has yet to take.
+#[derive(Default)]
 pub struct Mailbox {
     queue: Mutex<Queue>,
-    reader: PipeReader,
-    writer: PipeWriter,
+    has_events: AtomicBool,
+    filled: Condvar,
 }
 
 #[derive(Default)]
 struct Queue {
     events: VecDeque<Event>,
     has_ended: bool,
+    /// For an event loop. It holds one byte exactly when there are events.
+    pipe: Option<(PipeReader, PipeWriter)>,
 }
 
 impl Mailbox {
@@ -74,11 +88,22 @@ impl Mailbox {
         CURRENT.try_with(Arc::clone).ok()
     }
 
+    /// Has another task serve this mailbox's call.
+    pub fn serving<F: Future>(self: Arc<Self>, work: F) -> impl Future<Output = F::Output> {
+        CURRENT.scope(self, work)
+    }
+
     pub fn post(&self, event: Event) {
+        self.leave(event);
+        self.filled.notify_all();
+    }
+
+    /// [`Mailbox::post`] for an event that can wait for Python's next glance.
+    pub fn leave(&self, event: Event) {
         let mut queue = self.queue.lock();
-        if queue.events.is_empty() {
+        if let Some((_, writer)) = queue.pipe.as_ref().filter(|_| queue.events.is_empty()) {
             // The pipe is empty and both its ends are open, so this neither waits nor fails.
-            let _ = (&self.writer).write_all(&[0]);
+            let _ = (&*writer).write_all(&[0]);
         }
         match (queue.events.back_mut(), event) {
             (Some(Event::Output(last, held)), Event::Output(stream, text)) if *last == stream => {
@@ -86,31 +111,54 @@ impl Mailbox {
             }
             (_, event) => queue.events.push_back(event),
         }
+        self.has_events.store(true, Ordering::Release);
     }
 
     fn take(&self) -> Option<Event> {
         let mut queue = self.queue.lock();
         let event = queue.events.pop_front()?;
         if queue.events.is_empty() {
-            let _ = (&self.reader).read_exact(&mut [0]);
+            self.has_events.store(false, Ordering::Release);
+            let _ = (queue.pipe.as_ref()).map(|(reader, _)| (&*reader).read_exact(&mut [0]));
         }
         queue.has_ended |= matches!(event, Event::End(_));
         Some(event)
     }
+
+    fn descriptor(&self) -> io::Result<RawFd> {
+        let mut queue = self.queue.lock();
+        if let Some((reader, _)) = &queue.pipe {
+            return Ok(reader.as_raw_fd());
+        }
+        let (reader, mut writer) = io::pipe()?;
+        writer.write_all(&[0][..queue.events.len().min(1)])?;
+        Ok(queue.pipe.insert((reader, writer)).0.as_raw_fd())
+    }
+
+    fn wait(&self, spins: bool) {
+        if spins {
+            spin_until(&self.has_events);
+        }
+        let mut queue = self.queue.lock();
+        if queue.events.is_empty() {
+            self.filled.wait_for(&mut queue, GLANCE);
+        }
+    }
 }
 
 /// Ends the call even if its task panics, so that Python never waits for ever.
-struct Ending(Arc<Mailbox>, Option<Answer>);
+struct Ending(Arc<Mailbox>, Option<Answer>, Option<Busy>);
 
 impl Drop for Ending {
     fn drop(&mut self) {
         let panicked = || Err(Failure::internal("fumehood panicked; see standard error"));
         let answer = self.1.take().unwrap_or_else(panicked);
+        self.2 = None;
         self.0.post(Event::End(answer));
     }
 }
 
-/// An operation on the runtime. Its descriptor is readable while `take` has an event to give.
+/// An operation on fumehood's threads.
 #[pyclass(frozen, module = "fumehood._native")]
 pub struct Call(Owned<(Arc<Mailbox>, fumehood::CancellationToken)>);
 
@@ -120,27 +168,30 @@ impl Call {
         cancel: fumehood::CancellationToken,
         work: impl Future<Output = Answer> + Send + 'static,
     ) -> Result<Self, Failure> {
-        let runtime = runtime()?;
-        let (reader, writer) = io::pipe()
-            .map_err(|error| Failure::internal(format!("cannot make a pipe: {error}")))?;
-        let mailbox = Arc::new(Mailbox {
-            queue: Mutex::default(),
-            reader,
-            writer,
-        });
-        let ending = Ending(mailbox.clone(), None);
-        runtime.spawn(CURRENT.scope(mailbox.clone(), async move {
+        let (runtime, mailbox) = (runtime()?.handle().clone(), Arc::<Mailbox>::default());
+        let ending = Ending(mailbox.clone(), None, Some(Busy::new()));
+        let task = mailbox.clone().serving(async move {
             let mut ending = ending;
             ending.1 = Some(work.await);
-        }));
+        });
+        drop(drive(runtime, task));
         Ok(Self(Owned::new((mailbox, cancel))))
     }
 }
 
 #[pymethods]
 impl Call {
+    /// A descriptor that is readable while `take` has an event to give.
     fn fileno(&self) -> Result<RawFd, Failure> {
-        Ok(self.0.get()?.0.reader.as_raw_fd())
+        (self.0.get()?.0.descriptor())
+            .map_err(|error| Failure::internal(format!("cannot make a pipe: {error}")))
+    }
+
+    /// Waits a short while for an event, without the GIL. `spins` if one is likely to come at once.
+    fn wait(&self, py: Python<'_>, spins: bool) -> Result<(), Failure> {
+        let mailbox = &self.0.get()?.0;
+        py.detach(|| mailbox.wait(spins));
+        Ok(())
     }
 
     fn take(&self, py: Python<'_>) -> PyResult<Option<(&'static str, Py<PyAny>)>> {

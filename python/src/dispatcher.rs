@@ -11,9 +11,10 @@ use fumehood::{Alert, ApproveAll, Approver, Config, SessionOptions, backend::azu
 use pyo3::prelude::*;
 
 use crate::{
-    call::{Answer, Event, Mailbox, json},
+    batch::Batch,
+    call::{Answer, Call, Event, Mailbox, json},
     failure::Failure,
-    process::{Owned, runtime},
+    process::Owned,
     question::Caller,
     session::Session,
     tool::Definition,
@@ -23,9 +24,30 @@ use crate::{
 pub struct Dispatcher {
     inner: Owned<fumehood::Dispatcher>,
     defaults: SessionOptions,
+    has_directories: bool,
     /// In seconds.
     #[pyo3(get)]
     approval_timeout: f64,
+}
+
+impl Dispatcher {
+    fn options(
+        &self,
+        settings: &str,
+        given: &[String],
+        source: Option<String>,
+        tools: Vec<Definition>,
+    ) -> Result<SessionOptions, Failure> {
+        let mut options = self.defaults.clone();
+        if !given.is_empty() {
+            options = Config::load_with(None, settings)?.lay_over(options, given)?;
+        }
+        let options = source.into_iter().fold(options, SessionOptions::source);
+        Ok(tools
+            .into_iter()
+            .map(Into::into)
+            .fold(options, SessionOptions::tool))
+    }
 }
 
 #[pymethods]
@@ -42,7 +64,6 @@ impl Dispatcher {
         tools: Vec<Definition>,
     ) -> Result<Self, Failure> {
         py.detach(|| {
-            let _context = runtime()?.enter();
             let config = Config::load_with(file.as_deref(), settings)?;
             // A standing approval needs no round trip to Python.
             let approver: Arc<dyn Approver> = if approves_all {
@@ -67,7 +88,8 @@ impl Dispatcher {
                 };
             }
             Ok(Self {
-                inner: Owned::new(builder.build()?),
+                inner: Owned::unclaimed(builder.build()?),
+                has_directories: config.work_dir.is_some() || !config.mounts.is_empty(),
                 defaults: config.session_options(),
                 approval_timeout: config.approval_timeout.as_secs_f64(),
             })
@@ -83,19 +105,32 @@ impl Dispatcher {
         source: Option<String>,
         tools: Vec<Definition>,
     ) -> Result<Session, Failure> {
-        let mut options = self.defaults.clone();
-        if !given.is_empty() {
-            options = Config::load_with(None, settings)?.lay_over(options, &given)?;
-        }
-        let options = source.into_iter().fold(options, SessionOptions::source);
-        let options = tools
-            .into_iter()
-            .map(Into::into)
-            .fold(options, SessionOptions::tool);
-        let dispatcher = self.inner.get()?;
-        Ok(Session::new(
-            py.detach(|| dispatcher.session_with(options))?,
-        ))
+        let (dispatcher, options) = (
+            self.inner.get()?,
+            self.options(settings, &given, source, tools)?,
+        );
+        // Only a directory of the caller's makes it use the disk.
+        let session = match settings.is_empty() && !self.has_directories {
+            true => dispatcher.session_with(options),
+            false => py.detach(|| dispatcher.session_with(options)),
+        };
+        Ok(Session::new(session?, self.inner.1.clone()))
+    }
+
+    /// Starts a batch whose sessions have these settings.
+    fn batch(
+        &self,
+        settings: &str,
+        given: Vec<String>,
+        source: Option<String>,
+        jobs: usize,
+    ) -> Result<(Batch, Call), Failure> {
+        let (dispatcher, options) = (
+            self.inner.get()?,
+            self.options(settings, &given, source, Vec::new())?,
+        );
+        self.inner.1.claim();
+        Batch::start(dispatcher, options, jobs)
     }
 
     #[getter]

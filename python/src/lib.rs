@@ -1,9 +1,10 @@
 //! The native half of the Python package.
 //!
-//! No thread of ours ever enters the interpreter. Work runs on a tokio runtime and posts to a [`call::Call`],
-//! which Python waits on as a file descriptor. So one mechanism serves blocking and asyncio callers, callbacks
+//! No thread of ours ever enters the interpreter. Work runs on fumehood's threads and posts to a [`call::Call`],
+//! which Python waits on directly or as a file descriptor. So one mechanism serves blocking and asyncio callers, callbacks
 //! run where the caller is, and the interpreter can exit at any moment.
 
+mod batch;
 mod call;
 mod dispatcher;
 mod failure;
@@ -44,6 +45,11 @@ fn wasm_warning() -> Option<&'static str> {
     Wasm::warning()
 }
 
+#[pyfunction]
+fn default_audit_log() -> Result<PathBuf, Failure> {
+    Ok(fumehood::audit::default_path()?)
+}
+
 /// Names the directory of a pack that came as a wheel.
 #[pyfunction]
 fn add_wheel_pack(directory: PathBuf) {
@@ -62,8 +68,9 @@ mod _native {
     #[pymodule_export]
     use super::{
         add_wheel_pack,
+        batch::{Batch, ProgressBar, cores, failed_job},
         call::{Call, CancellationToken},
-        check_language, declared_filename,
+        check_language, declared_filename, default_audit_log,
         dispatcher::Dispatcher,
         main,
         question::{Review, TokenRequest},

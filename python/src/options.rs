@@ -10,7 +10,7 @@ use crate::{
     failure::Failure,
 };
 
-#[derive(FromPyObject)]
+#[derive(Default, FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct Options {
     source: Option<String>,

@@ -1,71 +1,115 @@
-//! The one tokio runtime, and the guard against using it across a `fork`.
+//! The process's tokio runtime, and the guards against using what belongs to another across a `fork`.
 
-use std::{
-    io,
-    sync::{
-        OnceLock,
-        atomic::{AtomicU32, Ordering},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed},
 };
 
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::failure::Failure;
 
-/// The process that started the runtime, or 0.
-static OWNER: AtomicU32 = AtomicU32::new(0);
+/// With the process that has its threads. A child leaves its parent's where it is.
+static RUNTIME: Mutex<Option<(u32, &'static Runtime)>> = Mutex::new(None);
+static CALLS: AtomicUsize = AtomicUsize::new(0);
 
-/// Whether this is a fork of the process that has the runtime's threads.
-fn is_forked() -> bool {
-    ![0, std::process::id()].contains(&OWNER.load(Ordering::Relaxed))
-}
+/// Counts a call as in progress.
+pub struct Busy(());
 
-fn refuse_fork() -> Result<(), Failure> {
-    if is_forked() {
-        let why = "this process was forked after its parent made a Dispatcher, and fumehood's threads do not \
-                   survive a fork; make the first Dispatcher after forking, or use multiprocessing's \
-                   \"spawn\" or \"forkserver\" start method";
-        return Err(Failure::new("forked", why));
+impl Busy {
+    pub fn new() -> Self {
+        CALLS.fetch_add(1, Relaxed);
+        Self(())
     }
-    Ok(())
 }
 
-/// Started on first use, so that a process that has only imported the package can still fork.
+impl Drop for Busy {
+    fn drop(&mut self) {
+        CALLS.fetch_sub(1, Relaxed);
+    }
+}
+
+fn forked(when: &str) -> Failure {
+    let why = format!(
+        "this process was forked {when}; make a new Dispatcher after forking at a quiet moment, or use \
+         multiprocessing's \"spawn\" or \"forkserver\" start method"
+    );
+    Failure::new("forked", why)
+}
+
+/// Started by the first call, so that a process that has only made a dispatcher can still fork.
 pub fn runtime() -> Result<&'static Runtime, Failure> {
-    static RUNTIME: OnceLock<io::Result<Runtime>> = OnceLock::new();
-    refuse_fork()?;
-    OWNER.store(std::process::id(), Ordering::Relaxed);
-    let start = || {
-        let mut builder = Builder::new_multi_thread();
-        builder.thread_name("fumehood").enable_all().build()
-    };
-    let started = RUNTIME.get_or_init(start).as_ref();
-    started.map_err(|error| Failure::internal(format!("cannot start threads: {error}")))
+    let mut kept = RUNTIME.lock();
+    match *kept {
+        Some((process, runtime)) if process == std::process::id() => return Ok(runtime),
+        // Its threads are gone, and may have held any lock.
+        Some(_) if CALLS.load(Relaxed) > 0 => {
+            return Err(forked("while its parent was in a call of fumehood's"));
+        }
+        _ => {}
+    }
+    let started = Builder::new_multi_thread()
+        .thread_name("fumehood")
+        .enable_all()
+        .build();
+    let runtime =
+        started.map_err(|error| Failure::internal(format!("cannot start threads: {error}")))?;
+    Ok(kept
+        .insert((std::process::id(), Box::leak(Box::new(runtime))))
+        .1)
 }
 
-/// A value that a forked child never touches or drops: it would clean up what its parent still uses, or wait
-/// for a lock that a lost thread holds.
-pub struct Owned<T>(Option<T>);
+/// The process that something belongs to, if it belongs to one yet.
+#[derive(Clone, Default)]
+pub struct Owner(Arc<AtomicU32>);
+
+impl Owner {
+    pub fn this_process() -> Self {
+        Self(Arc::new(std::process::id().into()))
+    }
+
+    pub fn claim(&self) {
+        let _ = self
+            .0
+            .compare_exchange(0, std::process::id(), Relaxed, Relaxed);
+    }
+
+    fn is_another(&self) -> bool {
+        ![0, std::process::id()].contains(&self.0.load(Relaxed))
+    }
+}
+
+/// A value that a forked child never touches or drops: it would clean up what its parent still uses.
+pub struct Owned<T>(Option<T>, pub Owner);
 
 impl<T> Owned<T> {
     pub fn new(value: T) -> Self {
-        Self(Some(value))
+        Self(Some(value), Owner::this_process())
+    }
+
+    /// One that any process may use, until one of them claims it.
+    pub fn unclaimed(value: T) -> Self {
+        Self(Some(value), Owner::default())
     }
 
     pub fn get(&self) -> Result<&T, Failure> {
-        refuse_fork()?;
+        if self.1.is_another() {
+            return Err(forked(
+                "after its parent had begun to use this dispatcher or session",
+            ));
+        }
         Ok(self.0.as_ref().expect("only Drop takes the value"))
     }
 }
 
 impl<T> Drop for Owned<T> {
     fn drop(&mut self) {
-        match runtime() {
-            Ok(runtime) => {
-                let _context = runtime.enter();
-                self.0 = None;
-            }
-            Err(_) => std::mem::forget(self.0.take()),
+        if self.1.is_another() {
+            return std::mem::forget(self.0.take());
         }
+        let runtime = RUNTIME.lock().filter(|it| it.0 == std::process::id());
+        let _context = runtime.map(|it| it.1.enter());
+        self.0 = None;
     }
 }

@@ -97,6 +97,7 @@ impl Review {
             "network": request.network,
             "secrets": std::collections::BTreeMap::from_iter(request.secrets.clone()),
             "changes": request.changes,
+            "unreviewed": request.unreviewed,
             "tool": request.tool_call.as_ref().map(|call| &call.tool),
             "arguments": request.tool_call.as_ref().map(|call| &call.arguments),
         }))

@@ -3,7 +3,10 @@
 use std::{path::PathBuf, sync::Arc};
 
 use fumehood::{Block, Limits, Report, RunOptions, Workspace};
-use fumehood_types::turn::queue_for;
+use fumehood_types::{
+    file_call::{FileAnswer, FileCall},
+    turn::queue_for,
+};
 use pyo3::prelude::*;
 use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard};
 
@@ -11,7 +14,7 @@ use crate::{
     call::{Answer, Call, CancellationToken, json},
     failure::Failure,
     options::{Options, streaming},
-    process::Owned,
+    process::{Owned, Owner},
 };
 
 type Token = fumehood::CancellationToken;
@@ -27,8 +30,13 @@ pub struct Session {
     keep_shell: bool,
     #[pyo3(get)]
     review: bool,
+    /// Whether the work directory is the caller's own.
+    #[pyo3(get)]
+    is_supplied: bool,
     limits: Limits,
     shared: Owned<Shared>,
+    /// That of its dispatcher, which belongs to the first process that makes a call.
+    dispatcher: Owner,
 }
 
 /// Where a fork is left, since a call's answer is only bytes.
@@ -105,7 +113,7 @@ fn report(result: Result<Report, fumehood::Error>, session: &fumehood::Session) 
 }
 
 impl Session {
-    pub fn new(session: fumehood::Session) -> Self {
+    pub fn new(session: fumehood::Session, dispatcher: Owner) -> Self {
         let seen = Seen {
             backend: session.backend().to_owned(),
             halt: None,
@@ -115,7 +123,9 @@ impl Session {
             stateful: session.is_stateful(),
             keep_shell: session.keeps_shell(),
             review: session.is_in_review(),
+            is_supplied: session.workspace().supplied_path().is_some(),
             limits: session.limits().clone(),
+            dispatcher,
             shared: Owned::new(Shared {
                 workspace: session.workspace(),
                 session: Arc::new(Mutex::new(Some(session))),
@@ -132,6 +142,7 @@ impl Session {
         work: impl FnOnce(Turn, Token) -> W + Send + 'static,
     ) -> Result<Call, Failure> {
         let shared = self.shared.get()?.clone();
+        self.dispatcher.claim();
         let cancel = outer.map_or_else(Token::new, |outer| outer.0.child_token());
         // Here and not in the task, since tasks start in any order.
         let place = queue_for(shared.session.clone());
@@ -162,12 +173,13 @@ impl Session {
     fn run_all(
         &self,
         blocks: Vec<(String, String)>,
-        options: Options,
+        options: Option<Options>,
         cancel: Option<&CancellationToken>,
     ) -> Result<Call, Failure> {
         let blocks = (blocks.into_iter())
             .map(|(code, language)| Ok(Block::new(language.parse()?, code)))
             .collect::<Result<Vec<_>, Failure>>()?;
+        let options = options.unwrap_or_default();
         let (streams, options) = (options.streams, options.into_run_options()?);
         self.call(cancel, move |mut session, cancel| async move {
             let options = streaming(options.cancel(cancel), streams);
@@ -179,9 +191,10 @@ impl Session {
     fn run_reply(
         &self,
         reply: String,
-        options: Options,
+        options: Option<Options>,
         cancel: Option<&CancellationToken>,
     ) -> Result<Call, Failure> {
+        let options = options.unwrap_or_default();
         let (streams, options) = (options.streams, options.into_run_options()?);
         self.call(cancel, move |mut session, cancel| async move {
             let options = streaming(options.cancel(cancel), streams);
@@ -206,6 +219,50 @@ impl Session {
     fn list_files(&self) -> Result<Call, Failure> {
         self.call(None, |mut session, _| async move {
             (answer(session.list_files().await), session)
+        })
+    }
+
+    /// `call` is a [`FileCall`] as JSON, and `contents` are those to write.
+    fn file_call(&self, call: &str, contents: &[u8]) -> Result<Call, Failure> {
+        let mut call: FileCall =
+            serde_json::from_str(call).map_err(|error| Failure::new("input", error))?;
+        if let FileCall::Write {
+            contents: empty, ..
+        } = &mut call
+        {
+            *empty = contents.to_vec();
+        }
+        self.call(None, |mut session, _| async move {
+            let answer = match session.serve_file_call(call).await {
+                Ok(Ok(FileAnswer::Contents(bytes))) => Ok(bytes),
+                Ok(Ok(answer)) => json(answer),
+                Ok(Err(error)) => Err(Failure::of_file(&error)),
+                Err(error) => Err(error.into()),
+            };
+            (answer, session)
+        })
+    }
+
+    /// The hash of a block and the prompt that the approver would get for it now, or null if it would be rejected unasked.
+    fn preview(
+        &self,
+        code: String,
+        language: &str,
+        options: Option<Options>,
+    ) -> Result<Call, Failure> {
+        let (block, options) = (
+            Block::new(language.parse()?, code),
+            options.unwrap_or_default().into_run_options()?,
+        );
+        self.call(None, move |session, _| async move {
+            (
+                json(
+                    session
+                        .preview(&block, &options)
+                        .map(|it| (it.hash.clone(), it.prompt())),
+                ),
+                session,
+            )
         })
     }
 
@@ -257,11 +314,11 @@ impl Session {
     }
 
     fn fork(&self, into: &ForkSlot) -> Result<Call, Failure> {
-        let slot = into.0.clone();
+        let (slot, dispatcher) = (into.0.clone(), self.dispatcher.clone());
         self.call(None, |mut session, _| async move {
             let forked = session.fork().await;
             (
-                answer(forked.map(|copy| *slot.lock() = Some(Self::new(copy)))),
+                answer(forked.map(|copy| *slot.lock() = Some(Self::new(copy, dispatcher)))),
                 session,
             )
         })

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import fumehood
-from support import DOCKER_IMAGE, open_session
+from support import COMMAND, DOCKER_IMAGE, open_session, run
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -21,7 +21,7 @@ def _compiled_guests(tmp_path_factory: pytest.TempPathFactory) -> None:
 
 @pytest.fixture(autouse=True)
 def _isolation(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    for name in ("XDG_STATE_HOME", "TMPDIR"):
+    for name in ("XDG_STATE_HOME", "XDG_DATA_HOME", "TMPDIR"):
         (tmp_path / name).mkdir()
         monkeypatch.setenv(name, str(tmp_path / name))
     monkeypatch.chdir(tmp_path)
@@ -46,3 +46,19 @@ def docker_image() -> str:
         assert os.environ.get("CI") != "true", why
         pytest.skip(why)
     return DOCKER_IMAGE
+
+
+@pytest.fixture
+def own_home(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
+    """A home directory that is the test's own, with the compiled guests of the real one."""
+    monkeypatch.setenv("FUMEHOOD_CACHE_DIR", run([COMMAND, "prepare"]).stdout.strip())
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    (tmp_path / "home").mkdir()
+    return tmp_path / "home"
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """A module that runs a framework's suite lists the tests that cannot pass, each with its reason."""
+    for item in items:
+        if reason := getattr(item.module, "CANNOT_PASS", {}).get(item.originalname):
+            item.add_marker(pytest.mark.xfail(reason=reason, strict=True))

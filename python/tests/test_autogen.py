@@ -87,7 +87,8 @@ async def test_there_is_exactly_one_gate(gates: dict[str, Any]) -> None:
         ([("echo 1; exit 7", "bash"), ("print(2)", "py")], "1\n"),
         ([("raise ValueError('no')", "python")], "ValueError: no"),
         ([("print(1)", "python"), ("1", "cobol")], "1\n\nunknown language cobol"),
-        ([("# filename: ../out.py\nprint(1)", "python")], ""),
+        ([("# filename: ../out.py\nprint(1)", "python")], "Filename is not in the workspace"),
+        ([("# filename: /tmp/out.py\nprint(1)", "python")], "Filename is not in the workspace"),
         ([(ENDLESS, "python")], "Timeout"),
     ],
 )
@@ -103,6 +104,28 @@ async def test_exit_codes_are_those_of_autogens_own_executor(blocks: list[tuple[
     assert ours.exit_code == theirs.exit_code
     assert words in theirs.output
     assert words in ours.output
+
+
+@pytest.mark.filterwarnings("ignore:Using LocalCommandLineCodeExecutor")
+@pytest.mark.parametrize("cleanup", [False, True])
+@pytest.mark.parametrize("block", [("print(1)", "py"), ("echo 1", "bash"), ("exit 1", "sh"), ("1", "cobol")])
+async def test_code_file_is_that_of_autogens_own_executor(block, cleanup):
+    async def observe(executor):
+        result = await executor.execute_code_blocks([CodeBlock(*block)], CancellationToken())
+        files = {path.name: path.read_text() for path in executor.work_dir.iterdir()}
+        return (
+            result.output,
+            result.code_file and Path(result.code_file).relative_to(executor.work_dir.resolve()),
+            files,
+        )
+
+    ours = FumehoodCodeExecutor(approver=approve_all, work_dir="ours", cleanup_temp_files=cleanup)
+    assert await observe(ours) == await observe(LocalCommandLineCodeExecutor(60, "theirs", cleanup_temp_files=cleanup))
+
+
+async def test_a_denied_block_leaves_no_code_file():
+    result = await execute(FumehoodCodeExecutor(approver=lambda request: False, work_dir="work"), "print(1)")
+    assert (result.code_file, list(Path("work").iterdir())) == (None, [])
 
 
 async def test_text_that_cannot_be_encoded_is_a_failed_block() -> None:

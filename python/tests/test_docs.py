@@ -41,3 +41,10 @@ def test_files_that_are_named_exist(page: Path) -> None:
 def test_the_readme_lists_every_page() -> None:
     readme = ROOT / "README.md"
     assert set(PAGES) <= {readme, *(to for to, _ in links(readme))}
+
+
+def test_the_python_tests_that_the_security_page_names_exist() -> None:
+    code = "".join(file.read_text() for file in ROOT.glob("python/tests/**/test_*.py"))
+    named = re.findall(r"`(test_\w+)`", (ROOT / "docs/security.md").read_text())
+    assert named
+    assert not [name for name in named if f"def {name}(" not in code]

@@ -25,6 +25,8 @@ def fences(page: str, language: str) -> list[str]:
         "README.md",
         "docs/python.md",
         "docs/autogen.md",
+        "docs/frameworks.md",
+        "docs/batches.md",
         "docs/stateful.md",
         "docs/helpers.md",
         "docs/host-tools.md",

@@ -10,7 +10,7 @@ from mcp import Client, types
 from mcp_support import MODERN, YES, User, both_protocols, call, connect
 from support import eventually, records, statuses
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("own_home")]
 
 APPENDS = "open('ran', 'a').write('x')"
 
@@ -51,9 +51,10 @@ async def test_anything_but_a_ticked_box_is_a_denial(mode: str) -> None:
 
 @both_protocols
 async def test_a_client_that_cannot_ask_is_denied_with_the_remedy(mode: str) -> None:
-    async with connect(mode=mode) as client:
+    async with connect("--call-timeout", "2s", mode=mode) as client:
         result = await call(client, "run_code", code="print(1)")
     assert (result["status"], result["exit_code"]) == ("denied", 126)
+    assert "`fumehood approve`" in result["output"]
     assert "fumehood mcp --yes" in result["output"]
 
 

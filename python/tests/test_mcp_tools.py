@@ -38,7 +38,7 @@ async def test_code_runs_and_gives_a_structured_result(mode: str) -> None:
 async def test_the_description_is_that_of_the_real_sandbox() -> None:
     async with connect("--memory", "300MiB") as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-    assert list(tools) == ["run_code", "write_file", "read_file", "list_files", "restart"]
+    assert list(tools) == ["run_code", "write_file", "read_file", "list_files", "restart", "view_image"]
     session = fumehood.Dispatcher(fumehood.approve_all, limits={"memory": "300MiB"}).session()
     assert session.describe() in str(tools["run_code"].description)
     assert "300" in session.describe()

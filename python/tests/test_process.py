@@ -57,15 +57,56 @@ def test_a_fork_after_use_fails_clearly_and_leaves_the_parent_alone() -> None:
         {SESSION}
         session.run("open('kept', 'w').write('kept')")
         if os.fork() == 0:
-            for call in (lambda: session.run("print(1)"), lambda: fumehood.Dispatcher(fumehood.approve_all)):
-                try:
-                    call()
-                except fumehood.ForkError as error:
-                    print("spawn" in str(error))
+            try:
+                session.run("print(1)")
+            except fumehood.ForkError as error:
+                print("spawn" in str(error))
+            print(fumehood.Dispatcher(fumehood.approve_all).session().run("print(2)").stdout, end="")
             sys.exit()
         print(os.wait()[1], session.run("cat kept", "sh").stdout)
     """
-    assert run(python(program)).stdout == "True\nTrue\n0 kept\n"
+    assert run(python(program)).stdout == "True\n2\n0 kept\n"
+
+
+def test_a_dispatcher_that_has_run_nothing_works_in_each_child() -> None:
+    program = """
+        import multiprocessing
+        dispatcher = fumehood.Dispatcher(lambda request: True)
+
+        def square(number):
+            with dispatcher.session() as session:
+                return int(session.run(f"print({number} ** 2)").stdout)
+
+        with multiprocessing.get_context("fork").Pool(3) as pool:
+            print(sum(pool.map(square, range(30))), square(2))
+        try:
+            multiprocessing.get_context("fork").Pool(1).apply(square, (1,))
+        except fumehood.ForkError as error:
+            print("begun to use" in str(error))
+    """
+    assert run(python(program)).stdout == "8555 4\nTrue\n"
+    assert statuses() == ["exited"] * 31
+    assert run([COMMAND, "audit", "verify"]).returncode == 0
+
+
+def test_a_fork_in_the_middle_of_a_call_fails_clearly() -> None:
+    program = f"""
+        import os
+        {SESSION}
+
+        def fork(*_):
+            if os.fork() == 0:
+                try:
+                    fumehood.Dispatcher(fumehood.approve_all).session().run("pass")
+                except fumehood.ForkError as error:
+                    print("in a call" in str(error), flush=True)
+                os._exit(0)
+            os.wait()
+            os._exit(0)
+
+        session.run(ENDLESS, on_output=fork)
+    """
+    assert run(python(program)).stdout == "True\n"
 
 
 def test_a_fork_before_use_works() -> None:

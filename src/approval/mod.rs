@@ -2,10 +2,12 @@
 
 mod approver;
 mod changes;
+#[cfg(feature = "mcp")]
+pub(crate) mod desk;
 pub(crate) mod gate;
 mod highlight;
 mod request;
-mod terminal;
+pub(crate) mod terminal;
 
 pub use approver::{
     ApproveAll, Approver, ApproverError, Decider, DeciderKind, Decision, approve_with,

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Block, Change, Input, Mount, ToolCall,
     digest::sha256_of_parts,
-    text::{is_hidden, visible},
+    text::{is_hidden, quote, visible},
 };
 
 /// One block, put to an [`Approver`](super::Approver).
@@ -53,6 +53,9 @@ pub struct Request {
     pub network: Vec<String>,
     /// The name of each secret that it can have sent, and where to.
     pub secrets: Vec<(String, String)>,
+    /// The last 20 files that a framework's file tools or a batch's job wrote, the latest first. Nobody has reviewed
+    /// them, and the block could run them.
+    pub unreviewed: Vec<String>,
     pub(crate) context: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -195,6 +198,12 @@ impl Request {
                     .iter()
                     .map(|(name, host)| format!("It can use the secret {name} at {host}.")),
             );
+        }
+        if !self.unreviewed.is_empty() && self.tool_call.is_none() {
+            let names = Vec::from_iter(self.unreviewed.iter().map(|name| quote(name))).join(", ");
+            warnings.push(format!(
+                "It can use files that were written without review, most recently {names}."
+            ));
         }
         if self.denied_before {
             warnings.push("This same block was denied earlier in the session.".into());

@@ -47,28 +47,34 @@ impl Approver for TerminalApprover {
                 "there is no terminal to ask on, and the operator gave no standing approval (--yes)",
             ));
         }
-        let _turn = TURN.lock().await;
-        let mut terminal = Terminal::open()?;
-        // What was typed before the block was shown is no answer to it.
-        tcflush(&terminal.input, QueueSelector::IFlush)?;
-
-        let palette = Palette::for_terminal();
-        terminal
-            .write(&format!("\n{}", request.render(palette)))
-            .await?;
-        let question = format!("{}? [y/N] ", request.question());
+        let shown = request.render(Palette::for_terminal());
         let human = Decider::human("terminal");
-        loop {
-            terminal.write(&palette.paint(BOLD, &question)).await?;
-            let Some(answer) = terminal.read_line().await? else {
-                terminal.write("\n").await?;
-                return Ok(Decision::deny(human, "the operator gave no answer"));
-            };
-            match answer.trim().to_lowercase().as_str() {
-                "y" | "yes" => return Ok(Decision::approve(human)),
-                "" | "n" | "no" => return Ok(Decision::deny(human, "the operator said no")),
-                _ => {}
-            }
+        Ok(match ask(&shown, &request.question()).await? {
+            Some(true) => Decision::approve(human),
+            Some(false) => Decision::deny(human, "the operator said no"),
+            None => Decision::deny(human, "the operator gave no answer"),
+        })
+    }
+}
+
+/// Shows `shown`, and asks for a yes or a no. `None` at the end of input.
+pub(crate) async fn ask(shown: &str, question: &str) -> io::Result<Option<bool>> {
+    let _turn = TURN.lock().await;
+    let mut terminal = Terminal::open()?;
+    // What was typed before the block was shown is no answer to it.
+    tcflush(&terminal.input, QueueSelector::IFlush)?;
+    terminal.write(&format!("\n{shown}")).await?;
+    let question = Palette::for_terminal().paint(BOLD, &format!("{question}? [y/N] "));
+    loop {
+        terminal.write(&question).await?;
+        let Some(answer) = terminal.read_line().await? else {
+            terminal.write("\n").await?;
+            return Ok(None);
+        };
+        match answer.trim().to_lowercase().as_str() {
+            "y" | "yes" => return Ok(Some(true)),
+            "" | "n" | "no" => return Ok(Some(false)),
+            _ => {}
         }
     }
 }

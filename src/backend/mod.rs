@@ -17,6 +17,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use fumehood_types::file_call::{FileAnswer, FileCall};
 pub use fumehood_types::{BackendError, End, Finished, OutputSink, Stream};
 pub use fumehood_workspace::FilePart;
 use tokio_util::sync::CancellationToken;
@@ -190,6 +191,12 @@ pub trait Sandbox: Send + Sync {
 
     /// Reads as much of `range` as there is in a regular file outside the work directory.
     async fn read_file(&mut self, _path: &Path, _range: Range<u64>) -> io::Result<FilePart> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Serves a framework's file tool, for a backend that [scopes access](Backend::scopes_access).
+    #[doc(hidden)]
+    async fn serve_file_call(&mut self, _call: FileCall) -> io::Result<FileAnswer> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

@@ -24,6 +24,8 @@ pub(super) struct Cli {
 pub(super) enum Command {
     /// Run the blocks of a Markdown reply, or a script
     Run(RunArgs),
+    /// Run a file of blocks on all cores, each in a fresh session
+    Batch(super::batch::BatchArgs),
     /// Read or check the audit log
     #[command(subcommand)]
     Audit(super::audit::AuditCommand),
@@ -37,6 +39,9 @@ pub(super) enum Command {
     /// Serve a sandbox to an MCP client, over standard input and output
     #[cfg(feature = "mcp")]
     Mcp(super::mcp::McpArgs),
+    /// Approve the blocks of MCP servers whose clients cannot ask you
+    #[cfg(feature = "mcp")]
+    Approve,
 }
 
 #[derive(Debug, Args)]

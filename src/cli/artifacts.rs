@@ -9,20 +9,12 @@ use crate::Artifact;
 
 /// Writes a new file in `directory`, or in the temporary one, and returns its path.
 pub(super) fn save(artifact: &Artifact, directory: Option<&Path>) -> io::Result<PathBuf> {
-    let suffix = match &*artifact.media_type {
-        "image/png" => ".png",
-        "image/jpeg" => ".jpg",
-        "image/svg+xml" => ".svg",
-        "text/html" => ".html",
-        "text/markdown" => ".md",
-        "application/json" => ".json",
-        _ => ".txt",
-    };
+    let suffix = format!(".{}", artifact.extension());
     let directory = directory.map_or_else(std::env::temp_dir, Path::to_owned);
     std::fs::create_dir_all(&directory)?;
     let mut file = tempfile::Builder::new()
         .prefix("displayed-")
-        .suffix(suffix)
+        .suffix(&suffix)
         .tempfile_in(directory)?;
     file.write_all(&artifact.data)?;
     Ok(file.keep()?.1)

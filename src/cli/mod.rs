@@ -1,8 +1,11 @@
 //! The command line. It lives in the library so that the Python package can install the same command.
 
+#[cfg(feature = "mcp")]
+mod approve;
 mod args;
 mod artifacts;
 mod audit;
+mod batch;
 mod doctor;
 mod input;
 #[cfg(feature = "mcp")]
@@ -21,12 +24,14 @@ use std::{
 
 use args::{Cli, Command};
 use clap::Parser;
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::{Error, Report, text::clean};
 
 const CANNOT_RUN: u8 = Report::CANNOT_RUN;
+const CANCELLED: u8 = 125;
 
 /// Runs the command with `args`, the first of which is the program's name, and returns its exit code.
 ///
@@ -60,6 +65,9 @@ pub fn main(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
 fn execute(command: Command) -> anyhow::Result<u8> {
     match command {
         Command::Run(args) => block_on(run::run(args)),
+        Command::Batch(args) => block_on(batch::run(args)),
+        #[cfg(feature = "mcp")]
+        Command::Approve => block_on(approve::run()),
         Command::Audit(command) => audit::run(command),
         #[cfg(feature = "mcp")]
         Command::Mcp(args) => block_on(mcp::run(args)),
@@ -79,6 +87,21 @@ fn block_on(command: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result
     // A cancelled first run may still be compiling, and need not be waited for.
     runtime.shutdown_background();
     result
+}
+
+/// Counts a batch's blocks on standard error, if that is a terminal.
+#[doc(hidden)]
+pub fn progress_bar(total: Option<u64>) -> ProgressBar {
+    let (bar, template) = match total {
+        Some(total) => (
+            ProgressBar::new(total),
+            "{wide_bar} {human_pos}/{human_len} blocks, {eta} left",
+        ),
+        None => (ProgressBar::no_length(), "{human_pos} blocks in {elapsed}"),
+    };
+    bar.with_style(
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
+    )
 }
 
 fn fail(kind: &str, message: &str, as_json: bool) -> u8 {

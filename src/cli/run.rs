@@ -8,7 +8,7 @@ use std::{
 use serde::Serialize;
 
 use super::{
-    CANNOT_RUN,
+    CANCELLED, CANNOT_RUN,
     args::RunArgs,
     artifacts, error_line, input, json_line,
     prepare::make_backend,
@@ -17,11 +17,9 @@ use super::{
     stop,
 };
 use crate::{
-    Alert, Approver, CancellationToken, Decider, Decision, Error, Outcome, Report, RunOptions,
-    Status, Stream, TerminalApprover, approve_with_async, text::clean,
+    Alert, Approver, CancellationToken, Config, Decider, Decision, Dispatcher, Error, Outcome,
+    Report, RunOptions, Status, Stream, TerminalApprover, approve_with_async, text::clean,
 };
-
-const CANCELLED: u8 = 125;
 
 #[derive(Serialize)]
 struct Printed<'a> {
@@ -38,12 +36,7 @@ pub(super) async fn run(mut args: RunArgs) -> anyhow::Result<u8> {
     let config = args.settings.into_config()?;
     let stop = CancellationToken::new();
     let printer = Printer::start(stop.clone())?;
-    let alerts = printer.clone();
-    let dispatcher = config
-        .builder_without_backend(approver(args.yes, TerminalApprover))?
-        .named_backend(&config.backend, make_backend(&config, &config.backend)?)
-        .alerts(move |alert: &Alert| alerts.say(alert))
-        .build()?;
+    let dispatcher = dispatcher(&config, approver(args.yes, TerminalApprover), &printer)?;
     let mut session = dispatcher.session_with(config.session_options())?;
 
     // From here on all goes through the printer, since a signal does not end a write that nobody reads.
@@ -122,6 +115,20 @@ pub(super) async fn run(mut args: RunArgs) -> anyhow::Result<u8> {
             CANNOT_RUN
         }
     })
+}
+
+/// A dispatcher whose alerts go to `printer`.
+pub(super) fn dispatcher(
+    config: &Config,
+    approver: Arc<dyn Approver>,
+    printer: &Printer,
+) -> Result<Dispatcher, Error> {
+    let printer = printer.clone();
+    config
+        .builder_without_backend(approver)?
+        .named_backend(&config.backend, make_backend(config, &config.backend)?)
+        .alerts(move |alert: &Alert| printer.say(alert))
+        .build()
 }
 
 /// The standing approval of `--yes`, or else `ask`.

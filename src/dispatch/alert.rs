@@ -98,6 +98,8 @@ impl Shared {
             kind: kind.name(),
             message: &message,
         });
+        // A slow sink must not hold up the log.
+        fumehood_types::start_put_off();
         let alert = Alert {
             kind,
             session: session.to_owned(),

@@ -37,6 +37,11 @@ const GRACE: Duration = Duration::from_secs(5);
 const ABANDONED: &str = "The block did not stop when it had to, so the session is halted until the operator \
     resumes it. Do not send it again.";
 
+const LATE_TO_START: &str = "The block did not run, because the time for this call ran out before it could start. \
+    You may send it again.";
+const LATE_TO_END: &str =
+    "That was all the time left for this call, since the client would soon have given up on it.";
+
 pub(super) struct Attempt<'a> {
     session: &'a mut Session,
     options: &'a RunOptions,
@@ -145,6 +150,9 @@ impl<'a> Attempt<'a> {
         let (approved, _turn) = match cancel.run_until_cancelled(admit).await.transpose()? {
             Some(Ok(admitted)) if !cancel.is_cancelled() => admitted,
             Some(Err(refusal)) => return Ok(refusal),
+            _ if self.is_past_deadline() => {
+                return Ok(self.ended_here(Status::Cancelled, LATE_TO_START));
+            }
             _ => return Ok(self.ended_here(Status::Cancelled, CANCELLED)),
         };
         self.execute(approved, cancel).await
@@ -263,8 +271,16 @@ impl<'a> Attempt<'a> {
         finished.settle_files(self.block.filename());
         self.was_abandoned = finished.was_abandoned;
         let (duration, captured) = self.stop_clock();
+        let is_late = finished.end == End::Cancelled && self.is_past_deadline();
+        if is_late {
+            finished.end = End::Timeout;
+            limits.timeout = Duration::from_millis(duration.as_millis() as u64);
+        }
         let mut outcome = Outcome::of_run(self.block.language(), finished, captured, &limits);
         outcome.set_duration(duration);
+        if is_late {
+            outcome.say(LATE_TO_END);
+        }
         if is_out_of_time {
             let why =
                 "The session has used its budget of running time, so no more blocks can run in it.";
@@ -275,6 +291,10 @@ impl<'a> Attempt<'a> {
             outcome.say(ABANDONED);
         }
         Ok(outcome)
+    }
+
+    fn is_past_deadline(&self) -> bool {
+        (self.options.deadline.as_ref()).is_some_and(CancellationToken::is_cancelled)
     }
 
     /// The block's line to the host's tools, if it has any, and the future that answers on it.

@@ -255,6 +255,7 @@ impl DispatcherBuilder {
             approver: self.approver,
             alerts: self.alerts,
             log,
+            concurrency: self.concurrency,
             running: Semaphore::new(self.concurrency.min(Semaphore::MAX_PERMITS)),
             policy: self.policy,
             extensions: Arc::new(self.extensions),

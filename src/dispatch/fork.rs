@@ -38,6 +38,7 @@ impl Session {
         copy.sandbox = Some(sandbox.map_err(|error| refusal(&error))?);
         copy.is_initialised = self.is_initialised;
         copy.spent = self.spent.clone();
+        copy.unreviewed = self.unreviewed.clone();
         copy.denied = self.denied.clone();
         self.shared
             .log

@@ -2,10 +2,12 @@
 
 mod alert;
 mod attempt;
+mod batch;
 mod budget;
 mod builder;
 mod capture;
 mod error;
+mod file_calls;
 mod files;
 mod fork;
 mod init;
@@ -24,6 +26,7 @@ mod tools;
 use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
 pub use alert::{Alert, AlertKind, AlertSink};
+pub use batch::{BatchOptions, Job};
 pub use budget::Budget;
 pub(crate) use builder::{DEFAULT_APPROVAL_TIMEOUT, DEFAULT_CONCURRENCY};
 pub use builder::{DispatcherBuilder, OnViolation};
@@ -37,7 +40,7 @@ use tokio::sync::Semaphore;
 
 use crate::{
     Approver, Error, Limits, Workspace, audit,
-    backend::{Backend, Extensions},
+    backend::{Backend, Extensions, wasm::with_commands_last},
     workspace::refuse_inside,
 };
 
@@ -55,6 +58,7 @@ struct Shared {
     approver: Arc<dyn Approver>,
     alerts: Arc<dyn AlertSink>,
     log: audit::Log,
+    concurrency: usize,
     running: Semaphore,
     policy: Policy,
     extensions: Arc<Extensions>,
@@ -168,7 +172,9 @@ impl Dispatcher {
         let description = self
             .shared
             .describe(&**backend, &self.shared.extensions, self.limits());
-        Ok(description.await? + &network::describe(self.shared.network.as_deref()))
+        Ok(with_commands_last(
+            &(description.await? + &network::describe(self.shared.network.as_deref())),
+        ))
     }
 
     /// The limits of a session that sets none.

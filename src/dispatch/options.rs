@@ -138,6 +138,8 @@ impl SessionOptions {
 #[must_use]
 pub struct RunOptions {
     pub(super) cancel: Option<CancellationToken>,
+    /// Has fired if the cancellation is only for want of the caller's time.
+    pub(crate) deadline: Option<CancellationToken>,
     pub(super) source: Option<String>,
     pub(super) on_output: Option<OutputCallback>,
     pub(super) context: Option<Arc<dyn Any + Send + Sync>>,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::capture::Captured;
 use crate::{
-    Artifact, Language, Limits,
+    Artifact, Error, Language, Limits,
     backend::{End, Finished},
     text::{clean, shorten, wrap_untrusted},
 };
@@ -41,6 +41,8 @@ pub enum Status {
     OutOfMemory,
     /// Another block of the reply failed, or the call did, so this one never started.
     Skipped,
+    /// In a batch, the sandbox itself failed. This says nothing of the block, which may or may not have run.
+    Lost,
 }
 
 impl Status {
@@ -57,13 +59,14 @@ impl Status {
             Self::Crashed => "crashed",
             Self::OutOfMemory => "out_of_memory",
             Self::Skipped => "skipped",
+            Self::Lost => "lost",
         }
     }
 
     /// The exit code that goes with the status, where the block gave none.
     fn exit_code(self) -> Option<u8> {
         match self {
-            Self::Exited | Self::Skipped => None,
+            Self::Exited | Self::Skipped | Self::Lost => None,
             Self::Timeout | Self::OutOfFuel => Some(124),
             Self::Cancelled => Some(125),
             Self::Denied | Self::Rejected | Self::Violation => Some(126),
@@ -87,7 +90,7 @@ pub struct Outcome {
     pub language: Language,
     /// How it ended.
     pub status: Status,
-    /// Its own exit code or that of its status; `None` if it was skipped.
+    /// Its own exit code or that of its status; `None` if it was skipped or lost.
     pub exit_code: Option<u8>,
     /// What it wrote to standard output: capped, with invalid UTF-8 replaced, and otherwise raw.
     pub stdout: String,
@@ -141,6 +144,23 @@ impl Outcome {
             Status::Cancelled => self.duration_ms > 0.0,
             _ => true,
         }
+    }
+
+    /// Stands for a batch's job that ended in `error`.
+    #[doc(hidden)]
+    pub fn of_failed_job(language: Language, error: &Error) -> Self {
+        let (status, lead) = match error {
+            Error::Input(_) | Error::UnknownLanguage(_) | Error::File(_) => {
+                (Status::Rejected, "The block did not run")
+            }
+            _ => (Status::Lost, "The sandbox failed"),
+        };
+        let mut outcome = Self::new(language, status, Captured::default());
+        outcome.say(&format!(
+            "{lead}: {}.",
+            error.to_string().trim_end_matches('.')
+        ));
+        outcome
     }
 
     pub(super) fn skipped(language: Language) -> Self {

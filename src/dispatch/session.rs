@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Block, Error, Limits, Request, Workspace,
     audit::{Event, Receipt},
-    backend::{BackendError, Extensions, Sandbox, SessionSetup},
+    backend::{BackendError, Extensions, Sandbox, SessionSetup, wasm::with_commands_last},
     digest::random_name,
     text::quote,
 };
@@ -57,6 +57,8 @@ pub struct Session {
     pub(super) halt: Option<String>,
     /// The hashes of denied blocks.
     pub(super) denied: HashSet<String>,
+    /// The files that were last written on a model's word alone, the latest first.
+    pub(super) unreviewed: Vec<String>,
     /// For the latest record that nothing has waited for.
     pub(super) unconfirmed: Option<Receipt>,
     pub(super) partial_report: Option<Report>,
@@ -89,6 +91,7 @@ impl Session {
             spent: Spent::default(),
             halt: None,
             denied: HashSet::new(),
+            unreviewed: Vec::new(),
             unconfirmed: None,
             partial_report: None,
         }
@@ -161,7 +164,7 @@ impl Session {
                 .shared
                 .describe(&*self.backend.backend, &self.extensions, &self.limits))
             .await?;
-        Ok(description + &self.state_note())
+        Ok(with_commands_last(&(description + &self.state_note())))
     }
 
     pub(crate) fn state_note(&self) -> String {
@@ -457,6 +460,7 @@ impl Session {
                 .unwrap_or_default(),
             writable_mounts: (self.access.mounts.iter().filter(|it| it.writable).cloned())
                 .collect(),
+            unreviewed: self.unreviewed.clone(),
             context: options.context.clone(),
         }
     }

@@ -1,23 +1,27 @@
-//! The tools that write, read and list files, and the images that go back to the model.
+//! The tools that write, read, show and list files.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use fumehood_types::filename;
 use rmcp::{
+    RoleServer,
     model::{CallToolRequestParams, CallToolResult, ContentBlock},
     schemars::{self, JsonSchema},
+    service::RequestContext,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{State, arguments, structured};
-use crate::Error;
+use super::{
+    State, arguments,
+    images::{self, MAX_SOURCE_BYTES, as_it_is, image_type},
+    structured,
+};
+use crate::{Error, text::quote};
 
 /// 4 MiB once it is encoded, which model providers accept.
 const MAX_IMAGE_BYTES: usize = 3 << 20;
-pub(super) const MAX_IMAGES: usize = 4;
 /// How much of a file's start tells an image, text and other data apart.
 const HEAD_BYTES: u64 = 4096;
 const MAX_LISTED: usize = 1000;
-const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -57,6 +61,13 @@ pub(super) struct ReadFile {
     /// The byte to start at.
     #[serde(default)]
     offset: u64,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ViewImage {
+    /// Relative to the work directory, or an absolute path in the sandbox.
+    path: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -118,6 +129,7 @@ impl State {
     pub(super) async fn read_file(
         &mut self,
         call: &CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
     ) -> Result<CallToolResult, Error> {
         let ReadFile { path, offset } = arguments(call)?;
         // At least one whole character, so that paging always advances.
@@ -153,14 +165,39 @@ impl State {
                 offset + bytes.len() as u64,
             ),
         };
+        let image = match is_image {
+            true if images::is_particular(context) => Some(fit_alone(&path, bytes).await?),
+            true => as_it_is(&bytes),
+            false => None,
+        };
         let mut result = structured(Read {
             file: File { path, size },
             content,
             encoding,
             next_offset: (end < size).then_some(end),
         });
-        result.content.extend(as_image(&bytes).filter(|_| is_image));
+        images::attach(&mut result, Vec::from_iter(image), context);
         Ok(result)
+    }
+
+    pub(super) async fn view_image(
+        &mut self,
+        call: &CallToolRequestParams,
+    ) -> Result<CallToolResult, Error> {
+        let ViewImage { path } = arguments(call)?;
+        let bytes = self
+            .session
+            .download_within(&path, MAX_SOURCE_BYTES)
+            .await?;
+        if image_type(&bytes).is_none() {
+            return Err(Error::File(format!(
+                "{} is not a PNG, JPEG, GIF or WebP image",
+                quote(&path)
+            )));
+        }
+        Ok(CallToolResult::success(vec![
+            fit_alone(&path, bytes).await?,
+        ]))
     }
 
     pub(super) async fn list_files(
@@ -178,20 +215,19 @@ impl State {
         let files = files.collect();
         Ok(structured(Listing { files, total }))
     }
+}
 
-    /// The first few of `files` that are images and small enough to show.
-    pub(super) async fn images_among(&mut self, files: &[String]) -> Vec<ContentBlock> {
-        let is_named_as_image = |name: &&String| {
-            let (_, extension) = name.rsplit_once('.').unwrap_or_default();
-            IMAGE_EXTENSIONS.contains(&&*extension.to_ascii_lowercase())
-        };
-        let mut images = Vec::new();
-        for name in files.iter().filter(is_named_as_image).take(MAX_IMAGES) {
-            let bytes = self.session.download_within(name, MAX_IMAGE_BYTES as u64);
-            images.extend(bytes.await.ok().as_deref().and_then(as_image));
-        }
-        images
-    }
+async fn fit_alone(path: &str, image: Vec<u8>) -> Result<ContentBlock, Error> {
+    images::fitted(vec![image], 0)
+        .await
+        .pop()
+        .flatten()
+        .ok_or_else(|| {
+            Error::File(format!(
+                "{} is too large to show and cannot be reduced; save a smaller PNG or JPEG",
+                quote(path)
+            ))
+        })
 }
 
 /// `bytes` as text, if they are that. If the file goes on, a character that is cut short is left for the next part.
@@ -203,34 +239,4 @@ fn as_text(bytes: &[u8], goes_on: bool) -> Option<&str> {
     str::from_utf8(whole)
         .ok()
         .filter(|text| !text.contains('\0'))
-}
-
-pub(super) fn as_image(bytes: &[u8]) -> Option<ContentBlock> {
-    let mime_type = image_type(bytes).filter(|_| bytes.len() <= MAX_IMAGE_BYTES)?;
-    Some(ContentBlock::image(STANDARD.encode(bytes), mime_type))
-}
-
-/// Goes by the first bytes, since a provider refuses a whole conversation over one mislabelled image.
-fn image_type(bytes: &[u8]) -> Option<&'static str> {
-    match bytes {
-        [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
-        [
-            b'R',
-            b'I',
-            b'F',
-            b'F',
-            _,
-            _,
-            _,
-            _,
-            b'W',
-            b'E',
-            b'B',
-            b'P',
-            ..,
-        ] => Some("image/webp"),
-        _ => None,
-    }
 }

@@ -9,11 +9,12 @@ use std::{
 };
 
 use rmcp::model::{
-    CallToolRequestParams, ElicitRequest, InputRequest, InputRequiredResult, InputResponses,
+    CallToolRequestParams, ElicitRequest, ElicitResult, InputRequest, InputRequiredResult,
+    InputResponses,
 };
 
-use super::approval::{covers, decision, question, unanswered};
-use crate::{Decision, Request, digest::random_name};
+use super::approval::{Reply, covers, question, reply, unanswered};
+use crate::{Request, digest::random_name};
 
 /// Each holds a block of up to 1 MiB.
 const MAX_OPEN: usize = 64;
@@ -60,7 +61,7 @@ impl Questions {
         &mut self,
         call: &CallToolRequestParams,
         requests: &[Request],
-    ) -> Option<Vec<(Request, Decision)>> {
+    ) -> Option<Vec<(Request, Reply)>> {
         let hash = &requests.last()?.hash;
         let index = self.open.iter().position(|asked| {
             call.request_state.as_ref() == Some(&asked.state)
@@ -72,8 +73,14 @@ impl Questions {
             return None;
         }
         let decide = |shown: Request| {
-            let decision = answer_to(&shown, call.input_responses.as_ref());
-            (shown, decision.unwrap_or_else(unanswered))
+            let answer = answer_to(&shown, call.input_responses.as_ref());
+            (
+                shown,
+                answer.map_or_else(
+                    || Reply::Decided(unanswered()),
+                    |it| reply(&it, asked.since),
+                ),
+            )
         };
         Some(asked.requests.into_iter().map(decide).collect())
     }
@@ -95,7 +102,7 @@ fn key(request: &Request) -> String {
     format!("block-{}", request.number)
 }
 
-fn answer_to(request: &Request, responses: Option<&InputResponses>) -> Option<Decision> {
+fn answer_to(request: &Request, responses: Option<&InputResponses>) -> Option<ElicitResult> {
     let answer = responses?.get(&key(request))?.clone();
-    Some(decision(&serde_json::from_value(answer).ok()?))
+    serde_json::from_value(answer).ok()
 }

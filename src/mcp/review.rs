@@ -1,5 +1,7 @@
 //! The tools that list, commit and discard the changes of a session in review mode.
 
+use std::sync::Arc;
+
 use rmcp::{
     RoleServer,
     model::{CallToolRequestParams, CallToolResponse, CallToolResult},
@@ -8,9 +10,9 @@ use rmcp::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{State, arguments, structured};
+use super::{State, approval::Route, arguments, clock::Clock, structured};
 use crate::{
-    Change, Error, RunOptions,
+    Change, Error,
     text::{clean, shorten},
 };
 
@@ -107,15 +109,20 @@ impl State {
         &mut self,
         call: &CallToolRequestParams,
         context: &RequestContext<RoleServer>,
+        clock: &Arc<Clock>,
     ) -> Result<CallToolResponse, Error> {
         let Nothing {} = arguments(call)?;
         self.deny_unanswered(self.questions.patience).await;
         let requests = Vec::from_iter(self.session.preview_commit().await?);
-        let route = match self.route(call, context, String::new(), |_| requests) {
-            Ok(route) => route,
+        let route = match self.way(call, context, "", |_| requests) {
+            Ok(way) => Route {
+                way,
+                note: String::new(),
+                clock: clock.clone(),
+            },
             Err(question) => return Ok((*question).into()),
         };
-        let options = RunOptions::new().cancel(context.ct.clone()).context(route);
+        let options = clock.options().context(route);
         let commit = self.session.commit_with(&options).await?;
         let is_error = Some(!commit.is_success());
         let (status, message) = (commit.status.name(), clean(&commit.message));

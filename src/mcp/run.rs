@@ -1,6 +1,6 @@
 //! The tools that run code and restart the session.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use rmcp::{
     RoleServer,
@@ -15,10 +15,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     State,
-    approval::{Route, note_on},
+    approval::{Route, Way, note_on},
     arguments,
-    files::{MAX_IMAGES, as_image},
+    clock::Clock,
+    images,
     input::{LowerLimits, Variables},
+    shown::Shown,
     structured,
 };
 use crate::{Block, Error, Language, Request, RunOptions};
@@ -70,6 +72,10 @@ pub(super) struct Ran {
     deleted: Vec<String>,
     /// Whether it changed more files than those.
     files_truncated: bool,
+    /// What it displayed, and the images that it saved. If you cannot see one, call view_image with its path.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(default)]
+    shown: Vec<Shown>,
     /// Whether the state of the notebook or of the kept shell was lost.
     state_lost: bool,
     /// Whether the session waits for its user to resume it.
@@ -94,6 +100,7 @@ impl State {
         &mut self,
         call: &CallToolRequestParams,
         context: &RequestContext<RoleServer>,
+        clock: &Arc<Clock>,
     ) -> Result<CallToolResponse, Error> {
         let RunCode {
             code,
@@ -106,20 +113,20 @@ impl State {
         } = arguments(call)?;
         let block = Block::new(language.parse()?, code);
         let limits = limits.unwrap_or_default().apply(self.session.limits())?;
-        let options = RunOptions::new()
-            .cancel(context.ct.clone())
-            .args(args)
-            .limits(limits);
+        let options = clock.options().args(args).limits(limits);
         let options = stdin.into_iter().fold(options, RunOptions::stdin);
         let options = cwd.into_iter().fold(options, RunOptions::cwd);
         let options =
             (env.into_iter()).fold(options, |options, (name, value)| options.env(name, value));
         self.deny_unanswered(self.questions.patience).await;
 
-        let options = match self.route(call, context, note_on(&self.written), |it| {
-            it.requests_for(&block, &options)
-        }) {
-            Ok(route) => options.context(route),
+        let note = note_on(&self.written);
+        let options = match self.way(call, context, &note, |it| it.requests_for(&block, &options)) {
+            Ok(way) => options.context(Route {
+                way,
+                note,
+                clock: clock.clone(),
+            }),
             Err(question) => return Ok((*question).into()),
         };
         let (mut outcome, failure) = match self.session.run_with(block, &options).await {
@@ -135,13 +142,7 @@ impl State {
             },
         };
 
-        let displayed = outcome
-            .artifacts
-            .iter()
-            .filter(|it| it.text().is_none())
-            .filter_map(|it| as_image(&it.data));
-        let mut images: Vec<_> = displayed.take(MAX_IMAGES).collect();
-        images.extend(self.images_among(&outcome.files).await);
+        let (shown, images) = self.show(&outcome).await;
         let is_error = !outcome.is_success() || failure.is_some();
         let files_truncated = outcome.files_truncated
             || outcome.files.len().max(outcome.deleted.len()) > MAX_NAMED_FILES;
@@ -156,33 +157,34 @@ impl State {
             files: outcome.files,
             deleted: outcome.deleted,
             files_truncated,
+            shown,
             state_lost: outcome.state_lost,
             halted: self.session.halt().is_some(),
             error: failure.map(|error| error.to_string()),
         });
         result.is_error = Some(is_error);
-        result.content.extend(images);
+        images::attach(&mut result, images, context);
         Ok(result.into())
     }
 
     /// How the call gets its decisions, or else the question that the client must answer first.
-    pub(super) fn route(
+    pub(super) fn way(
         &mut self,
         call: &CallToolRequestParams,
         context: &RequestContext<RoleServer>,
-        note: String,
+        note: &str,
         requests: impl FnOnce(&Self) -> Vec<Request>,
-    ) -> Result<Route, Box<InputRequiredResult>> {
+    ) -> Result<Way, Box<InputRequiredResult>> {
         if !self.asks || !can_ask(context) {
-            return Ok(Route::Unable);
+            return Ok(Way::Desk);
         }
         if !asks_between_calls(context) {
-            return Ok(Route::Live(context.peer.clone(), note));
+            return Ok(Way::Live(context.peer.clone()));
         }
         let requests = requests(self);
         match self.questions.answers(call, &requests) {
-            None if !requests.is_empty() => Err(self.questions.ask(requests, &note).into()),
-            answers => Ok(Route::Collected(answers.unwrap_or_default().into())),
+            None if !requests.is_empty() => Err(self.questions.ask(requests, note).into()),
+            answers => Ok(Way::Collected(answers.unwrap_or_default().into())),
         }
     }
 
@@ -199,7 +201,7 @@ impl State {
     /// Puts blocks whose questions have waited for `age` through the gate, so that they are recorded as denied.
     pub(super) async fn deny_unanswered(&mut self, age: Duration) {
         while let Some(request) = self.questions.abandon(age) {
-            let options = RunOptions::new().context(Route::Collected(Vec::new().into()));
+            let options = RunOptions::new();
             let denied = match request.changes {
                 Some(_) => self.session.commit_with(&options).await.map(drop),
                 None => self

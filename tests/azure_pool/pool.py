@@ -69,6 +69,8 @@ class Pool:
 
     def current(self, request: Request, session: Session) -> object:
         directory = inside(session.data, request.query.get("path", ""))
+        if "." in request.query.get("path", ""):
+            raise Refusal(400, "InvalidPath", "a path cannot hold a dot")
         match request.method, request.route:
             case "POST", ["executions"]:
                 return self.execute(json.loads(request.body), request.query["identifier"], session)
@@ -148,6 +150,8 @@ def streams(result: Result, length: int, started: float) -> dict[str, object]:
 
 
 def inside(directory: Path, name: str) -> Path:
+    if not all(c.isalpha() or c in "0123456789 -_.@$&=;,#%^()/" for c in name):
+        raise Refusal(400, "InvalidPath", "the name holds a character that is not supported")
     path = (directory / name).resolve()
     if not path.is_relative_to(directory):
         raise Refusal(400, "InvalidPath")

@@ -56,7 +56,7 @@ class Session:
         assert kernel.stdin is not None and kernel.stdout is not None
         print(json.dumps(self.relocate(code)), file=kernel.stdin, flush=True)
         if not select.select([kernel.stdout], [], [], timeout)[0]:
-            self.stop()
+            self.kernel = None  # Nothing promises that the cell stops, so here it goes on.
             return Result("Failed", stderr="Request timed out waiting for code execution to complete")
         line = kernel.stdout.readline()
         if not line:

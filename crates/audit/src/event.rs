@@ -26,7 +26,7 @@ pub enum Event<'a> {
         bytes: usize,
         sha256: &'a str,
     },
-    /// A read of a file in the sandbox, outside the work directory.
+    /// A read of a file outside the work directory, or of any by a framework's file tool.
     Download {
         session: &'a str,
         source: Option<&'a str>,
@@ -34,6 +34,15 @@ pub enum Event<'a> {
         offset: u64,
         bytes: usize,
         sha256: &'a str,
+    },
+    /// What such a tool does beside reading and writing whole files.
+    File {
+        session: &'a str,
+        source: Option<&'a str>,
+        operation: &'a str,
+        name: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        argument: Option<&'a str>,
     },
     Restart {
         session: &'a str,

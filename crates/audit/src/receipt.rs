@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use fumehood_types::Offloaded;
+use fumehood_types::{Offloaded, start_put_off};
 use parking_lot::{Condvar, Mutex};
 
 use crate::error::WriteError;
@@ -57,6 +57,7 @@ impl Receipt {
 
     /// Blocks the thread until the result is known.
     pub fn wait(self) -> Result<(), WriteError> {
+        start_put_off();
         let mut content = self.letterbox.content.lock();
         loop {
             match content.result.take() {
@@ -67,6 +68,7 @@ impl Receipt {
     }
 
     pub(crate) fn arrives_within(&self, patience: Duration) -> bool {
+        start_put_off();
         let Letterbox { content, filled } = &*self.letterbox;
         let mut content = content.lock();
         filled.wait_while_for(&mut content, |it| it.result.is_none(), patience);

@@ -38,6 +38,19 @@ impl Artifact {
     pub fn text(&self) -> Option<&str> {
         str::from_utf8(&self.data).ok()
     }
+
+    /// What the name of a file that holds it should end in, after a dot.
+    pub fn extension(&self) -> &'static str {
+        match &*self.media_type {
+            "image/png" => "png",
+            "image/jpeg" => "jpg",
+            "image/svg+xml" => "svg",
+            "text/html" => "html",
+            "text/markdown" => "md",
+            "application/json" => "json",
+            _ => "txt",
+        }
+    }
 }
 
 impl fmt::Debug for Artifact {

@@ -90,7 +90,8 @@ pub fn encode(path: &[u8]) -> String {
     text
 }
 
-fn decode(name: &str) -> Vec<u8> {
+/// The path that [`encode`] gave as `name`.
+pub fn decode(name: &str) -> Vec<u8> {
     let (mut path, mut rest) = (Vec::new(), name.as_bytes());
     while let [first, ..] = rest {
         let (byte, length) = escaped_byte(rest).map_or((*first, 1), |byte| (byte, 4));

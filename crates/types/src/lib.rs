@@ -10,6 +10,7 @@
 pub mod artifact;
 pub mod digest;
 mod error;
+pub mod file_call;
 pub mod filename;
 mod language;
 mod limits;
@@ -23,5 +24,5 @@ pub use artifact::Artifact;
 pub use error::{BackendError, Error};
 pub use language::Language;
 pub use limits::Limits;
-pub use offload::{Offloaded, cores, offload};
+pub use offload::{Offloaded, cores, drive, offload, spin_until, start_put_off};
 pub use run::{End, Finished, OutputSink, Stream};

@@ -76,6 +76,8 @@ pub(super) enum FailureKind {
     Cut,
     /// The answer was too long.
     TooLarge,
+    /// A command of ours failed in the session.
+    Command,
 }
 
 impl Failure {
@@ -86,7 +88,7 @@ impl Failure {
             FailureKind::Status(status) => {
                 status.is_client_error() && status != StatusCode::REQUEST_TIMEOUT
             }
-            FailureKind::Cut | FailureKind::TooLarge => false,
+            FailureKind::Cut | FailureKind::TooLarge | FailureKind::Command => false,
         }
     }
 
@@ -94,7 +96,7 @@ impl Failure {
     pub fn is_about_subject(&self) -> bool {
         match self.kind {
             FailureKind::Status(status) => matches!(status.as_u16(), 400 | 404 | 409 | 413),
-            kind => kind == FailureKind::TooLarge,
+            kind => matches!(kind, FailureKind::TooLarge | FailureKind::Command),
         }
     }
 

@@ -119,10 +119,19 @@ impl Remote {
         Err(self.client.cannot("report on the block", cause))
     }
 
-    /// Whether a short shell command of our own succeeds in the session.
-    pub async fn succeeds(&self, command: &'static str) -> Result<bool, BackendError> {
-        let argv = ["/bin/sh", "-c", command].map(str::to_owned);
-        let cell = format!("assert __import__('os').system({}) == 0", json!(command));
+    /// Whether a short shell command of our own succeeds in the session, given `arguments` as `"$@"`.
+    pub async fn succeeds(
+        &self,
+        command: &'static str,
+        arguments: &[&str],
+    ) -> Result<bool, BackendError> {
+        let argv = Vec::from_iter(
+            ["/bin/sh", "-c", command, "sh"]
+                .iter()
+                .chain(arguments)
+                .map(|it| it.to_string()),
+        );
+        let cell = format!("assert __import__('subprocess').call({}) == 0", json!(argv));
         let job = match self.client.options.pool {
             Pool::Python => Job::Code(&cell),
             Pool::Shell => Job::Command {

@@ -132,13 +132,13 @@ impl Mirror {
         let mut touched = false;
         self.is_marked &= self.recognises(&listing);
         if !self.is_marked && !local.is_empty() {
-            self.is_marked = remote.succeeds(SET_MARK).await?;
+            self.is_marked = remote.succeeds(SET_MARK, &[]).await?;
             touched = true;
         }
         for name in self.shared.keys() {
             if !local.contains_key(name) && listing.contains_key(name) {
                 touched = true;
-                excuse(remote, "delete a file", remote.delete_file(name).await)?.ok();
+                excuse(remote, "delete a file", remote.remove(name).await)?.ok();
             }
         }
         self.shared.retain(|name, stamp| {
@@ -177,7 +177,7 @@ impl Mirror {
         }
         let (workspace, path) = (Arc::clone(&self.workspace), name.to_owned());
         match off_thread(move || Ok(workspace.read_file(&path, MAX_FILE))).await? {
-            Ok(contents) => excuse(remote, "take a file", remote.upload(name, contents).await),
+            Ok(contents) => excuse(remote, "take a file", remote.put(name, contents).await),
             Err(error) => Ok(Err(error.to_string())),
         }
     }
@@ -190,8 +190,9 @@ impl Mirror {
         notes: &mut Notes,
     ) -> Result<(), BackendError> {
         let listing = remote.list().await?;
-        let survived =
-            self.seen.is_empty() || self.recognises(&listing) || remote.succeeds(FIND_MARK).await?;
+        let survived = self.seen.is_empty()
+            || self.recognises(&listing)
+            || remote.succeeds(FIND_MARK, &[]).await?;
         if !survived {
             self.is_marked = false;
             self.shared.clear();
@@ -260,7 +261,7 @@ impl Mirror {
             return Ok(Err(format!("it has more than {MAX_FILE} bytes")));
         }
         // The listing's size is only a claim.
-        let fetched = remote.download(name, room.min(MAX_FILE)).await;
+        let fetched = remote.get(name, room.min(MAX_FILE)).await;
         let contents = match excuse(remote, "hand over a file", fetched)? {
             Ok(contents) => contents,
             Err(why) => return Ok(Err(why)),

@@ -2,6 +2,7 @@
 
 mod block;
 mod client;
+mod detour;
 mod execute;
 mod identity;
 mod mirror;

@@ -25,6 +25,10 @@ const ANSWER_GRACE: Duration = Duration::from_secs(120);
 const DELETE_PATIENCE: Duration = Duration::from_secs(2);
 
 const VARIABLES_LOST: &str = "The remote session was replaced before this block, so earlier variables are gone. Files were kept.";
+const ABANDONED: &str =
+    "The remote session was abandoned, with whatever this block had printed or written there.";
+const REPLACED: &str = "The next block gets a new remote session, with the same work directory.";
+const NOT_DELETED: &str = "The old remote session could not be deleted, so the block may run on there until the pool ends it.";
 
 pub(super) struct AzureSession {
     client: Arc<Client>,
@@ -132,24 +136,33 @@ impl Sandbox for AzureSession {
         let block = approved.into_block();
         self.setup.limits = run.limits;
         let remote = self.take_remote().await?;
-        let end = tokio::select! {
+        let abandoned = |end| {
+            let mut finished = Finished::new(end);
+            finished.advice.push(ABANDONED.to_owned());
+            finished
+        };
+        let mut finished = tokio::select! {
             biased;
-            () = run.cancel.cancelled() => End::Cancelled,
+            () = run.cancel.cancelled() => abandoned(End::Cancelled),
             finished = self.attempt(&remote, &block, &*run.output) => match finished? {
+                // Nothing says that the service stops a cell when it stops waiting, and a process can leave its group.
+                Some(mut finished) if finished.end == End::Timeout => {
+                    finished.advice.push(REPLACED.to_owned());
+                    finished
+                }
                 Some(finished) => {
                     self.remote = Some(remote);
                     return Ok(finished);
                 }
-                None => End::Timeout,
+                None => abandoned(End::Timeout),
             },
         };
         // The service cannot stop an execution, so the session goes, and the next block gets a new one.
-        if !matches!(timeout(DELETE_PATIENCE, remote.delete()).await, Ok(Ok(()))) {
+        let is_deleted = matches!(timeout(DELETE_PATIENCE, remote.delete()).await, Ok(Ok(())));
+        if !is_deleted || self.client.options.legacy() {
             tracing::warn!("could not delete the remote session of a stopped block");
+            finished.advice.push(NOT_DELETED.to_owned());
         }
-        let mut finished = Finished::new(end);
-        let note = "The remote session was abandoned, with whatever this block had printed or written there.";
-        finished.advice.push(note.to_owned());
         finished.state_lost = self.has_variables;
         Ok(finished)
     }

@@ -24,13 +24,17 @@ use tokio::{
 pub(super) use self::{transfer::Courier, vacancy::vacant_among};
 use super::{
     daemon::Daemon,
+    engine::dropped_limit,
     keeper::{Counts, Keeper},
     seccomp,
     spec::{KEEPER_USER, strings},
 };
-use crate::backend::{
-    BackendError, End, OutputSink, Stream,
-    os_process::{Stop, finish_in_drop},
+use crate::{
+    backend::{
+        BackendError, End, OutputSink, Stream,
+        os_process::{Stop, finish_in_drop},
+    },
+    text::quote,
 };
 
 /// How often the counts are read while a block runs.
@@ -109,9 +113,17 @@ impl Container {
             name: Some(name.clone()),
             ..Default::default()
         };
-        api.create_container(Some(named), spec)
-            .await
-            .map_err(daemon.failed("create a container"))?;
+        let created = api.create_container(Some(named), spec).await;
+        let warnings = created
+            .map_err(daemon.failed("create a container"))?
+            .warnings;
+        if let Some(warning) = dropped_limit(&warnings) {
+            let cause = format!(
+                "it warns {}. Enable that cgroup controller, or use the wasm backend",
+                quote(warning)
+            );
+            return Err(daemon.cannot("enforce a limit", cause));
+        }
         // Attached before it starts, the container never runs without a host.
         let everything = AttachContainerOptions {
             stream: true,

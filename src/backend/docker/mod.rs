@@ -3,6 +3,7 @@
 mod container;
 mod daemon;
 mod directories;
+mod engine;
 mod handover;
 mod keeper;
 mod network;
@@ -16,9 +17,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytesize::ByteSize;
-pub use options::{DockerOptions, Mount};
+pub use options::{DockerOptions, Mount, SeLinux};
 
-use self::{daemon::Daemon, directories::Vacancies, session::DockerSession};
+use self::{daemon::Daemon, directories::Vacancies, engine::Engine, session::DockerSession};
 use super::{Backend, BackendError, BlockSetting, Extension, Sandbox, SessionSetup};
 use crate::{Error, Language, Limits};
 
@@ -41,12 +42,13 @@ impl Docker {
         })
     }
 
-    async fn connect(&self) -> Result<Daemon, BackendError> {
+    async fn connect(&self) -> Result<(Daemon, Engine), BackendError> {
         let daemon = Daemon::connect(&Daemon::address(&self.options)).await?;
+        let engine = Engine::of(&daemon, &self.options).await?;
         if let Err(error) = orphans::sweep(&daemon).await {
             tracing::warn!(%error, "could not remove the containers of dead hosts");
         }
-        Ok(daemon)
+        Ok((daemon, engine))
     }
 }
 
@@ -113,7 +115,7 @@ impl Backend for Docker {
     }
 
     async fn check(&self) -> Result<String, BackendError> {
-        let daemon = self.connect().await?;
+        let (daemon, engine) = self.connect().await?;
         let image = &self.options.image;
         let state = if self.options.pull && daemon.find_image(image).await?.is_none() {
             "to be pulled".to_owned()
@@ -121,17 +123,18 @@ impl Backend for Docker {
             daemon.resolve_image(&self.options).await?
         };
         Ok(format!(
-            "engine at {} (API {}), image {image} ({state})",
+            "engine at {} (API {}), image {image} ({state}){}",
             daemon.host,
-            daemon.api.client_version()
+            daemon.api.client_version(),
+            engine.caveats(&self.options)
         ))
     }
 
     async fn open(&self, setup: SessionSetup) -> Result<Box<dyn Sandbox>, BackendError> {
-        let daemon = self.connect().await?;
+        let (daemon, engine) = self.connect().await?;
         let options = Arc::clone(&self.options);
         Ok(Box::new(
-            DockerSession::open(daemon, options, &self.vacancies, setup).await?,
+            DockerSession::open(daemon, engine, options, &self.vacancies, setup).await?,
         ))
     }
 }

@@ -25,6 +25,8 @@ pub struct DockerOptions {
     pub daemon_work_dir: Option<PathBuf>,
     /// An OCI runtime that the engine knows, such as `runsc` for gVisor.
     pub runtime: Option<String>,
+    /// How containers get at their mounts, if the engine uses SELinux.
+    pub selinux: SeLinux,
     /// GPUs by index or UUID, or `["all"]`.
     pub gpus: Vec<String>,
     /// How many cores' worth of time a container may use.
@@ -44,11 +46,26 @@ impl Default for DockerOptions {
             extra_hosts: BTreeMap::new(),
             daemon_work_dir: None,
             runtime: None,
+            selinux: SeLinux::default(),
             gpus: Vec::new(),
             cpus: 1.0,
             init_command: None,
         }
     }
+}
+
+/// SELinux lets a container use only the files that have a container's label.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum SeLinux {
+    /// Only fumehood's temporary directories are given that label.
+    #[default]
+    Own,
+    /// So are the operator's work directory, packages and mounts, for good.
+    Relabel,
+    /// Nothing is relabelled, and SELinux does not confine the container.
+    Disable,
 }
 
 /// A path of the engine's host that blocks can see.

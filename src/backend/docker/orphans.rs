@@ -1,10 +1,11 @@
 //! Labels containers, and removes those whose host has died.
 //!
-//! A container stops by itself when its host's attachment closes, so one that is not running has no host.
+//! A container stops by itself when its host's attachment closes, so one that is not running has no host. A paused
+//! one cannot notice, so its label names its host.
 
 use std::{
     collections::HashMap,
-    io,
+    fs, io,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -13,6 +14,7 @@ use bollard::{
     models::ContainerSummaryStateEnum as State, query_parameters::ListContainersOptions,
 };
 use cap_std::fs::{Dir, MetadataExt};
+use rustix::process::geteuid;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -23,6 +25,7 @@ use crate::backend::{BackendError, os_process::off_thread};
 
 const SESSION_LABEL: &str = "fumehood.session";
 const WORK_DIR_LABEL: &str = "fumehood.work-dir.v1";
+const HOST_LABEL: &str = "fumehood.host.v1";
 
 /// A container that has not started after this long never will.
 const STARTING: Duration = Duration::from_secs(600);
@@ -36,9 +39,65 @@ struct WorkDir {
     mode: u32,
 }
 
+/// A process, told apart from any other that has had or will have its number.
+#[derive(Serialize, Deserialize)]
+struct Host {
+    /// The run of Linux, the namespaces and the user, within which the rest has its meaning.
+    place: String,
+    process: u32,
+    started: String,
+}
+
+impl Host {
+    fn this_one() -> io::Result<Self> {
+        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
+        let namespaces = ["pid", "time"]
+            .map(|it| fs::read_link(format!("/proc/self/ns/{it}")).unwrap_or_default());
+        Ok(Self {
+            place: format!("{} {namespaces:?} {}", boot.trim(), geteuid().as_raw()),
+            process: std::process::id(),
+            started: start_of(std::process::id())?,
+        })
+    }
+
+    /// False too if there is no telling from here.
+    fn is_dead(&self) -> bool {
+        Self::this_one().is_ok_and(|this| this.place == self.place)
+            && match start_of(self.process) {
+                Ok(started) => started != self.started,
+                Err(error) => error.kind() == io::ErrorKind::NotFound,
+            }
+    }
+}
+
+/// When a process started, in Linux's ticks. One that only waits for its parent counts as missing.
+fn start_of(process: u32) -> io::Result<String> {
+    let status = fs::read(format!("/proc/{process}/stat"))?;
+    let status = String::from_utf8_lossy(&status);
+    let fields = Vec::from_iter(
+        status
+            .rsplit(')')
+            .next()
+            .unwrap_or_default()
+            .split_whitespace(),
+    );
+    match (fields.first(), fields.get(17), fields.get(19)) {
+        (Some(&"Z"), Some(&"1"), _) => Err(io::ErrorKind::NotFound.into()),
+        (.., started) => Ok(started.ok_or(io::ErrorKind::InvalidData)?.to_string()),
+    }
+}
+
 /// What marks a container as ours.
 pub(super) fn label(session: &str) -> HashMap<String, String> {
-    HashMap::from([(SESSION_LABEL.to_owned(), session.to_owned())])
+    let host = Host::this_one()
+        .ok()
+        .and_then(|it| serde_json::to_string(&it).ok());
+    let labels = [(SESSION_LABEL, session.to_owned())]
+        .into_iter()
+        .chain(host.map(|it| (HOST_LABEL, it)));
+    labels
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect()
 }
 
 /// [`label`], and what it takes to give the work directory back.
@@ -73,6 +132,9 @@ pub(super) async fn sweep(daemon: &Daemon) -> Result<(), BackendError> {
         let orphaned = match container.state {
             Some(State::EXITED | State::DEAD) => true,
             Some(State::CREATED) => container.created.and_then(age) > Some(STARTING),
+            Some(State::PAUSED) => (container.labels.as_ref())
+                .and_then(|labels| serde_json::from_str(labels.get(HOST_LABEL)?).ok())
+                .is_some_and(|host: Host| host.is_dead()),
             _ => false,
         };
         let (true, Some(id)) = (orphaned, container.id) else {

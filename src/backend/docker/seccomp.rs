@@ -68,15 +68,20 @@ const NEW_NAMESPACES: u64 = 0x7e02_0000;
 const ENOSYS: u32 = 38;
 
 /// The profile as JSON. Without `kill`, forbidden calls fail like all others that are not allowed.
-pub(super) fn profile(kill: bool) -> String {
+pub(super) fn profile(kill: bool, is_gvisor: bool) -> String {
     let mut rules = vec![
         rule(ALLOWED, "SCMP_ACT_ALLOW"),
         with_first_argument(
             "clone",
             json!({"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": NEW_NAMESPACES, "valueTwo": 0}),
         ),
-        // A filter cannot read clone3's flags; this answer sends the C library back to clone.
-        json!({"names": ["clone3"], "action": "SCMP_ACT_ERRNO", "errnoRet": ENOSYS}),
+        match is_gvisor {
+            // If it heeds a profile at all, every refusal is EPERM, which would end the start of any thread. The
+            // namespaces that this could make are gVisor's own.
+            true => rule("clone3", "SCMP_ACT_ALLOW"),
+            // A filter cannot read clone3's flags; this answer sends the C library back to clone.
+            false => json!({"names": ["clone3"], "action": "SCMP_ACT_ERRNO", "errnoRet": ENOSYS}),
+        },
     ];
     rules.extend(SOCKET_FAMILIES.map(|family| {
         with_first_argument(

@@ -11,6 +11,7 @@ use super::{
     container::{Container, Courier, Process, Report},
     daemon::Daemon,
     directories::{Directories, Vacancies},
+    engine::Engine,
     handover::{BLOCK_USER, Handover},
     network, orphans, spec,
 };
@@ -37,6 +38,7 @@ const REPLACED_ADVICE: &str = "This block ran in a new container: the work direc
 
 pub(super) struct DockerSession {
     daemon: Daemon,
+    engine: Engine,
     options: Arc<DockerOptions>,
     setup: SessionSetup,
     digest: String,
@@ -54,6 +56,7 @@ pub(super) struct DockerSession {
 impl DockerSession {
     pub async fn open(
         daemon: Daemon,
+        engine: Engine,
         options: Arc<DockerOptions>,
         vacancies: &Vacancies,
         setup: SessionSetup,
@@ -65,7 +68,8 @@ impl DockerSession {
                 .await?,
             digest,
             is_replaced: false,
-            user: block_user(&daemon).await?,
+            user: block_user(engine),
+            engine,
             container: None,
             notebook: StateTracker::default(),
             shell: StateTracker::of_shell(),
@@ -135,6 +139,7 @@ impl DockerSession {
             work_dir: source.to_string_lossy().into_owned(),
             directories: &self.directories,
             user: self.user,
+            engine: self.engine,
         };
         Ok(spec::container(options, setup, &self.digest, files, labels))
     }
@@ -225,29 +230,25 @@ impl DockerSession {
 }
 
 /// The user whose files in the work directory are, or can be made, the host user's.
-async fn block_user(daemon: &Daemon) -> Result<(u32, u32), BackendError> {
+fn block_user(engine: Engine) -> (u32, u32) {
     if geteuid().is_root() {
-        return Ok((BLOCK_USER, BLOCK_USER));
+        (BLOCK_USER, BLOCK_USER)
+    } else if engine.is_rootless {
+        (0, 0)
+    } else {
+        (geteuid().as_raw(), getegid().as_raw())
     }
-    let info = daemon.api.info().await;
-    let features = info
-        .map_err(daemon.failed("describe itself"))?
-        .security_options;
-    // A rootless engine maps the host's unprivileged user to the container's 0.
-    if features
-        .iter()
-        .flatten()
-        .any(|name| name == "name=rootless")
-    {
-        return Ok((0, 0));
-    }
-    Ok((geteuid().as_raw(), getegid().as_raw()))
 }
 
 #[async_trait]
 impl Sandbox for DockerSession {
     fn runtime(&self) -> String {
-        format!("{} {}", self.options.image, self.digest)
+        format!(
+            "{} {}{}",
+            self.options.image,
+            self.digest,
+            self.engine.caveats(&self.options)
+        )
     }
 
     async fn run(&mut self, approved: Approved, run: RunContext) -> Result<Finished, BackendError> {

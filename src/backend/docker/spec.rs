@@ -8,8 +8,9 @@ use bollard::models::{
 };
 
 use super::{
-    DockerOptions,
+    DockerOptions, SeLinux,
     directories::{Directories, private_size, tmp_size},
+    engine::Engine,
     network, seccomp,
 };
 use crate::backend::{
@@ -44,6 +45,7 @@ pub(super) struct Files<'a> {
     pub directories: &'a Directories,
     /// The user and group that run blocks.
     pub user: (u32, u32),
+    pub engine: Engine,
 }
 
 pub(super) fn container(
@@ -80,6 +82,7 @@ pub(super) fn visitor(mut spec: ContainerCreateBody, frozen: &str) -> ContainerC
         network_mode: Some("none".to_owned()),
         init: None,
         mounts: None,
+        binds: None,
         tmpfs: None,
         device_requests: None,
         ..host
@@ -107,6 +110,7 @@ fn host_config(options: &DockerOptions, setup: &SessionSetup, files: Files<'_>) 
         gateway,
         directories,
         user: (user, group),
+        engine,
     } = files;
     let limits = &setup.limits;
     let extra_mounts = options.mounts.iter().map(|mount| {
@@ -127,14 +131,30 @@ fn host_config(options: &DockerOptions, setup: &SessionSetup, files: Files<'_>) 
     });
     let extra_hosts = options.extra_hosts.iter();
     let listed_hosts = setup.network.iter().flat_map(|it| network::hosts(it));
+    let work = [bind(work_dir, WORK_DIR, true)].into_iter().chain(alias);
+    let is_temporary =
+        setup.workspace.supplied_path().is_none() && options.daemon_work_dir.is_none();
+    let all = (extra_mounts.chain(packages).map(|mount| (mount, false)))
+        .chain(gateway.map(|source| (bind(source, network::MOUNT, false), true)))
+        .chain(work.map(|mount| (mount, is_temporary)));
+    let selinux = engine.has_selinux.then_some(options.selinux);
+    let (mut mounts, mut binds) = (Vec::new(), Vec::new());
+    for (mount, is_ours) in all {
+        let is_relabelled =
+            selinux == Some(SeLinux::Relabel) || is_ours && selinux == Some(SeLinux::Own);
+        match relabelling(&mount).filter(|_| is_relabelled) {
+            Some(text) => binds.push(text),
+            None => mounts.push(mount),
+        }
+    }
+    let profile = seccomp::profile(setup.stop_on_violation, engine.is_gvisor);
+    let security = ["no-new-privileges".to_owned(), format!("seccomp={profile}")].into_iter();
+    let unconfined = (selinux == Some(SeLinux::Disable)).then(|| "label=disable".to_owned());
     HostConfig {
         init: Some(true),
         readonly_rootfs: Some(true),
         cap_drop: Some(strings(["ALL"])),
-        security_opt: Some(vec![
-            "no-new-privileges".to_owned(),
-            format!("seccomp={}", seccomp::profile(setup.stop_on_violation)),
-        ]),
+        security_opt: Some(security.chain(unconfined).collect()),
         runtime: options.runtime.clone(),
         network_mode: Some(options.network().unwrap_or("none").to_owned()),
         // Looking up its own name must not send a block to the network.
@@ -145,14 +165,8 @@ fn host_config(options: &DockerOptions, setup: &SessionSetup, files: Files<'_>) 
                 .chain([format!("{HOSTNAME}:127.0.0.1")])
                 .collect(),
         ),
-        mounts: Some(
-            extra_mounts
-                .chain(packages)
-                .chain(gateway.map(|source| bind(source, network::MOUNT, false)))
-                .chain([bind(work_dir, WORK_DIR, true)])
-                .chain(alias)
-                .collect(),
-        ),
+        mounts: Some(mounts),
+        binds: Some(binds).filter(|it| !it.is_empty()),
         tmpfs: Some(
             [tmpfs("/tmp", tmp_size(limits)), tmpfs(SCRIPTS, 32 << 20)]
                 .into_iter()
@@ -200,6 +214,19 @@ fn bind(source: String, target: &str, writable: bool) -> Mount {
         read_only: Some(!writable),
         ..Default::default()
     }
+}
+
+/// The mount in the older notation, which alone can ask for SELinux's label. That has no way to write a colon.
+fn relabelling(mount: &Mount) -> Option<String> {
+    let (source, target) = (mount.source.as_ref()?, mount.target.as_ref()?);
+    let access = if mount.read_only == Some(false) {
+        "rw"
+    } else {
+        "ro"
+    };
+    // A source that is not a path would name a volume.
+    (source.starts_with('/') && !source.contains(':') && !target.contains(':'))
+        .then(|| format!("{source}:{target}:{access},z"))
 }
 
 fn ulimit(name: &str, value: i64) -> ResourcesUlimits {

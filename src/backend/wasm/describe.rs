@@ -6,6 +6,17 @@ use fumehood_engine::Runtime;
 use super::{Component, Pack};
 use crate::Limits;
 
+/// Opens the line that lists them, which is long.
+const COMMANDS: &str = "Commands:";
+
+/// Some MCP clients keep only the first 2 KB of a description, and a model can find the commands out for itself.
+pub(crate) fn with_commands_last(description: &str) -> String {
+    let (commands, rest): (Vec<_>, Vec<_>) = description
+        .lines()
+        .partition(|line| line.starts_with(COMMANDS));
+    [rest, commands].concat().join("\n")
+}
+
 /// The packs' packages with their versions, as a line.
 fn libraries(packs: &[Pack]) -> String {
     let packages = packs.iter().flat_map(Pack::packages);
@@ -38,7 +49,7 @@ pub fn describe(runtime: &Runtime, components: &[Component], limits: &Limits) ->
         "Blocks run on 64-bit Linux with Python {python}{bash}.\n\
          Python has its standard library (except {missing}). pip installs only pure-Python packages from local files, also in a venv.\n\
          {libraries}\
-         Commands: {commands}.\n\
+         {COMMANDS} {commands}.\n\
          There is no network beyond the sandbox's own localhost, and standard input is empty unless the call gives some. Save results in /workspace (the current directory). \
          Files last from block to block; variables and background processes do not.\n\
          Limits for a block: {timeout}, {memory} of memory, {processes} processes and threads, {output} of output; \

@@ -25,6 +25,7 @@ pub use fumehood_engine::{Component, Pack, Progress};
 use fumehood_types::offload;
 use tokio::sync::OnceCell;
 
+pub(crate) use self::describe::with_commands_last;
 use super::{Backend, BackendError, BlockSetting, Extension, Extensions, Sandbox, SessionSetup};
 use crate::{Language, Limits};
 

@@ -5,7 +5,11 @@ use std::{collections::BTreeMap, io, ops::Range, path::Path, sync::Arc};
 use async_trait::async_trait;
 use fumehood_engine::{Bell, Blueprint, Idle, Job, Resident, Runtime, SITE_PACKAGES, environment};
 use fumehood_kernel::{MemoryBudget, PathRules, SandboxFiles, Volumes, WORKSPACE};
-use fumehood_types::{artifact::ArtifactCollector, offload};
+use fumehood_types::{
+    artifact::ArtifactCollector,
+    file_call::{FileAnswer, FileCall},
+    offload,
+};
 use parking_lot::Mutex;
 
 use super::{
@@ -244,6 +248,10 @@ impl Sandbox for WasmSandbox {
         let path = path.to_owned();
         self.with_files(move |mut files| files.read(&path, range))
             .await
+    }
+
+    async fn serve_file_call(&mut self, call: FileCall) -> io::Result<FileAnswer> {
+        self.with_files(move |mut files| files.serve(call)).await
     }
 
     async fn close(self: Box<Self>) -> Result<(), BackendError> {

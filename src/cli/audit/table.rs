@@ -104,6 +104,7 @@ fn print_event(out: &mut impl Write, record: &Record) -> io::Result<()> {
         "alert" => format!("ALERT {}: {}", get("kind"), get("message")),
         "upload" => format!("upload of {} ({} bytes)", get("name"), get("bytes")),
         "download" => format!("download of {} ({} bytes)", get("name"), get("bytes")),
+        "file" => format!("{} {}", get("operation"), get("name")),
         "tool_call" => {
             let arguments = summary(record.text("arguments").unwrap_or_default());
             format!(

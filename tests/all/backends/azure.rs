@@ -6,8 +6,9 @@ use fumehood::{Config, Error, Status};
 use serde_json::{Value, json};
 
 use super::{
+    local::is_running,
     pool::{CountingTokens, LEGACY, Pool, SHELL, script},
-    rig::{Rig, backend, bash, printed, python},
+    rig::{Rig, backend, bash, eventually, printed, python},
 };
 use crate::support::{skip, skip_outside_ci};
 
@@ -111,6 +112,52 @@ async fn an_expired_session_loses_its_variables_and_no_file() {
         assert_eq!((&*third.stdout, third.exit_code), ("kept\n", Some(1)));
         assert!(third.message.unwrap().contains("variables are gone"));
     }
+}
+
+#[tokio::test]
+async fn names_that_the_service_refuses_travel_all_the_same() {
+    for kind in ["", SHELL] {
+        let pool = Pool::start(kind);
+        let rig = Rig::new(pool.backend(), "");
+        let mut session = rig.session();
+        for name in [".config/a.b/c", "-it's $(a+b) [1].txt", "dropped!"] {
+            session.upload(name, "1").await.unwrap();
+        }
+        let outcome = bash(
+            &mut session,
+            "cat .config/a.b/c ./-it* dropped! | tee 'v1.0+'; mkdir x.y; echo 2 >x.y/z",
+        )
+        .await;
+        assert_eq!(
+            (&*outcome.output, &outcome.files[..]),
+            ("111", &["v1.0+", "x.y/z"].map(String::from)[..])
+        );
+        assert_eq!(session.download("x.y/z").await.unwrap(), b"2\n");
+        std::fs::remove_file(session.work_dir().unwrap().join("dropped!")).unwrap();
+        assert_eq!(
+            printed(bash(&mut session, "ls").await),
+            "-it's $(a+b) [1].txt\nv1.0+\nx.y\n"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_cell_that_the_service_has_given_up_on_is_stopped_and_its_files_are_kept() {
+    let pool = Pool::start("keep_variables = true");
+    let rig = Rig::new(pool.backend(), "limits.timeout = '2s'");
+    let mut session = rig.session();
+    let code = "import os, time\nwith open('pid', 'w') as file: file.write(str(os.getpid()))\ntime.sleep(600)";
+    let outcome = python(&mut session, code).await;
+    assert_eq!(
+        (outcome.status, outcome.state_lost),
+        (Status::Timeout, true)
+    );
+    let pid = String::from_utf8(session.download("pid").await.unwrap()).unwrap();
+    eventually("the cell's end", || !is_running(&pid)).await;
+    assert_eq!(
+        printed(python(&mut session, "print(open('pid').read())").await).trim(),
+        pid
+    );
 }
 
 #[tokio::test]

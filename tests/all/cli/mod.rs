@@ -1,6 +1,7 @@
 //! The command, run as a user runs it. What no backend affects is tested on the host's, which starts fastest.
 
 mod audit;
+mod batch;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod packages;

@@ -1,6 +1,7 @@
 //! The dispatcher's guarantees, whatever the backend.
 
 mod approval;
+mod batches;
 mod budgets;
 mod file_faults;
 mod files;

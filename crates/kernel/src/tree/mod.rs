@@ -26,7 +26,7 @@ pub use self::{
     file_system::{FileSystem, Link, View},
     image::{Image, ImageBuilder, ImageEntry},
     names::repoint,
-    path::{HOME, WORKSPACE},
+    path::{HOME, WORKSPACE, in_work_directory, joined, names, parent_of},
     resolve::{Intent, Node},
     rules::PathRules,
     script::{STANDARD_INPUT, Script},

@@ -106,8 +106,16 @@ impl Courier<'_> {
             (_, "") => Err(io::Error::other(
                 "its transfer was stopped in the container",
             )),
-            (_, complaint) => Err(io::Error::other(complaint)),
+            (_, complaint) => Err(io::Error::new(kind_of(complaint), complaint)),
         }
+    }
+}
+
+fn kind_of(complaint: &str) -> io::ErrorKind {
+    match complaint {
+        "No such file or directory" => io::ErrorKind::NotFound,
+        "Permission denied" => io::ErrorKind::PermissionDenied,
+        _ => io::ErrorKind::Other,
     }
 }
 

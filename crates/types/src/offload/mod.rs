@@ -4,6 +4,8 @@
 //! waking one costs a good part of what a short block takes. These threads are detached, and both sides spin for a
 //! moment before they sleep unless there is more work than there are cores.
 
+mod task;
+
 use std::{
     io,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
@@ -18,6 +20,8 @@ use std::{
 };
 
 use parking_lot::Mutex;
+
+pub use self::task::{drive, start_put_off};
 
 /// The longest that the caller's thread is kept. Most blocks end sooner.
 const CALLER_SPIN: Duration = Duration::from_millis(1);
@@ -72,19 +76,28 @@ impl<T> Slot<T> {
     }
 
     fn spin(&self, patience: Duration) {
-        let started = Instant::now();
-        while !self.is_full.load(Ordering::Acquire)
-            && BUSY.load(Ordering::Relaxed) <= cores()
-            && started.elapsed() < patience
-        {
-            // The other side may be waiting for this very core.
-            thread::yield_now();
-            // Or it may be on the core's other hyperthread, which system calls would slow down.
-            for _ in (0..PAUSES).take_while(|_| !self.is_full.load(Ordering::Relaxed)) {
-                std::hint::spin_loop();
-            }
+        spin(&self.is_full, patience);
+    }
+}
+
+fn spin(until: &AtomicBool, patience: Duration) {
+    let started = Instant::now();
+    while !until.load(Ordering::Acquire)
+        && BUSY.load(Ordering::Relaxed) <= cores()
+        && started.elapsed() < patience
+    {
+        // The other side may be waiting for this very core.
+        thread::yield_now();
+        // Or it may be on the core's other hyperthread, which system calls would slow down.
+        for _ in (0..PAUSES).take_while(|_| !until.load(Ordering::Relaxed)) {
+            std::hint::spin_loop();
         }
     }
+}
+
+/// Waits a moment for a flag that offloaded work will set, which is quicker than sleeping and being woken.
+pub fn spin_until(flag: &AtomicBool) {
+    spin(flag, CALLER_SPIN);
 }
 
 /// How many threads of this process can run at once.
@@ -100,23 +113,43 @@ pub struct Offloaded<T> {
     has_spun: bool,
 }
 
-/// Starts `work` at once. The future fails only if no thread can be started, and passes on a panic.
+/// Hands over the result of some work, or else says that it was dropped undone.
+struct Sender<T>(Option<Arc<Slot<io::Result<thread::Result<T>>>>>);
+
+impl<T> Sender<T> {
+    fn new() -> (Self, Offloaded<T>) {
+        let (result, has_spun) = (Slot::new(), false);
+        (Self(Some(result.clone())), Offloaded { result, has_spun })
+    }
+
+    fn send(mut self, outcome: thread::Result<T>) {
+        self.0.take().inspect(|slot| slot.put(Ok(outcome)));
+    }
+}
+
+impl<T> Drop for Sender<T> {
+    fn drop(&mut self) {
+        if let Some(slot) = &self.0 {
+            slot.put(Err(io::Error::other("the host refused a new thread")));
+        }
+    }
+}
+
+/// Starts `work` at once or, in a task of [`drive`]'s, as soon as that task waits. The future fails only if no thread
+/// can be started, and passes on a panic.
 pub fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Offloaded<T> {
-    let result = Slot::new();
-    let sender = result.clone();
-    let started = start(Box::new(move |become_idle| {
+    let (sender, mut offloaded) = Sender::new();
+    let job: Job = Box::new(move |become_idle| {
         let outcome = catch_unwind(AssertUnwindSafe(work));
         // First, so that the caller's next piece of work finds this thread.
         become_idle();
-        sender.put(Ok(outcome));
-    }));
-    if let Err(error) = started {
-        result.put(Err(error));
+        sender.send(outcome);
+    });
+    match task::put_off(job) {
+        Some(job) => _ = start(job),
+        None => offloaded.has_spun = true,
     }
-    Offloaded {
-        result,
-        has_spun: false,
-    }
+    offloaded
 }
 
 impl<T> Future for Offloaded<T> {
@@ -212,6 +245,56 @@ mod tests {
         assert_eq!(wait(offload(|| 6 * 7)), 42);
         release.send("released").unwrap();
         assert_eq!(wait(blocked), "released");
+    }
+
+    fn driven<T: Send + 'static>(task: impl Future<Output = T> + Send + 'static) -> T {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
+        wait(drive(runtime.handle().clone(), task))
+    }
+
+    #[test]
+    fn a_driven_task_does_its_work_on_its_own_thread() {
+        let here = || thread::current().id();
+        let threads = driven(async move { [here(), offload(here).await.unwrap(), here()] });
+        assert_eq!(threads, [threads[0]; 3]);
+        assert_ne!(threads[0], here());
+    }
+
+    #[test]
+    fn a_driven_task_goes_on_while_its_work_is_stuck() {
+        let (release, held) = mpsc::channel();
+        let answer = driven(async move {
+            let mut stuck = offload(move || held.recv().unwrap());
+            assert!(
+                tokio::time::timeout(Duration::from_millis(5), &mut stuck)
+                    .await
+                    .is_err()
+            );
+            release.send("released").unwrap();
+            stuck.await.unwrap()
+        });
+        assert_eq!(answer, "released");
+    }
+
+    #[test]
+    fn work_that_a_driven_task_leaves_behind_is_done() {
+        let (sender, done) = mpsc::channel();
+        driven(async move {
+            for (number, sender) in [sender.clone(), sender].into_iter().enumerate() {
+                drop(offload(move || sender.send(number)));
+            }
+        });
+        assert_eq!(done.iter().count(), 2);
+    }
+
+    #[test]
+    #[should_panic = "in the task"]
+    fn a_driven_tasks_panic_reaches_the_caller() {
+        driven(async { panic!("in the task") })
     }
 
     #[test]
