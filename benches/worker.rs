@@ -4,7 +4,11 @@
 
 use std::{error::Error, io::BufRead, path::PathBuf, time::Instant};
 
-use fumehood::{Block, Config, Dispatcher, Language, Session, SessionOptions};
+use fumehood::{
+    BatchOptions, Block, CancellationToken, Config, Dispatcher, Language, RunOptions, Session,
+    SessionOptions, Status,
+};
+use futures_util::StreamExt;
 use serde::Deserialize;
 
 type Failure = Box<dyn Error + Send + Sync>;
@@ -21,6 +25,9 @@ struct Request {
     #[serde(default)]
     review: bool,
     sessions: Sessions,
+    /// Further sessions, which compute all the while.
+    #[serde(default)]
+    spinning: usize,
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
@@ -31,6 +38,8 @@ enum Sessions {
     Warm,
     /// New stateful sessions that stay open until the worker ends.
     Kept,
+    /// New ones, by `run_many`. Each block must print its number, which stands for `{}` in the code.
+    Batch,
 }
 
 #[derive(Default)]
@@ -40,7 +49,41 @@ struct Runs {
     kept: Vec<Session>,
 }
 
+async fn batch(dispatcher: Dispatcher, request: Request) -> Result<Runs, Failure> {
+    let block = move |number: usize| {
+        Block::new(
+            request.language,
+            request.code.replace("{}", &number.to_string()),
+        )
+    };
+    let mut outcomes = dispatcher.run_many((0..request.runs).map(block), BatchOptions::new());
+    for number in 0..request.runs {
+        let outcome = outcomes.next().await.ok_or("too few results")??;
+        assert_eq!(outcome.output, format!("{number}\n"));
+    }
+    Ok(Runs::default())
+}
+
+/// Returns once a block is spinning, which it does until `stop` fires.
+async fn spin(dispatcher: &Dispatcher, stop: CancellationToken) -> tokio::task::JoinHandle<()> {
+    let (mut session, has_begun) = (dispatcher.session(), CancellationToken::new());
+    let begin = has_begun.clone();
+    let options = RunOptions::new()
+        .cancel(stop)
+        .on_output(move |_, _| begin.cancel());
+    let spinner = tokio::spawn(async move {
+        let block = Block::new(Language::Python, "print(flush=True)\nwhile True: pass");
+        let outcome = session.run_with(block, &options).await;
+        assert!(outcome.is_ok_and(|it| it.status == Status::Cancelled));
+    });
+    has_begun.cancelled().await;
+    spinner
+}
+
 async fn time(dispatcher: Dispatcher, request: Request) -> Result<Runs, Failure> {
+    if request.sessions == Sessions::Batch {
+        return batch(dispatcher, request).await;
+    }
     let open = || {
         let options = SessionOptions::new()
             .stateful(request.sessions == Sessions::Kept)
@@ -66,7 +109,7 @@ async fn time(dispatcher: Dispatcher, request: Request) -> Result<Runs, Failure>
             .run(Block::new(request.language, &request.code))
             .await?;
         match request.sessions {
-            Sessions::New => session.close().await?,
+            Sessions::New | Sessions::Batch => session.close().await?,
             Sessions::Warm => warm = Some(session),
             Sessions::Kept => runs.kept.push(session),
         }
@@ -91,6 +134,10 @@ async fn main() -> Result<(), Failure> {
     let mut kept = Vec::new();
     for line in std::io::stdin().lock().lines() {
         let request: Request = serde_json::from_str(&line?)?;
+        let (stop, mut spinners) = (CancellationToken::new(), Vec::new());
+        for _ in 0..request.spinning {
+            spinners.push(spin(&dispatcher, stop.clone()).await);
+        }
         let started = Instant::now();
         let tasks: Vec<_> = (0..request.tasks)
             .map(|_| tokio::spawn(time(dispatcher.clone(), request.clone())))
@@ -103,6 +150,8 @@ async fn main() -> Result<(), Failure> {
             kept.extend(runs.kept);
         }
         let wall = started.elapsed().as_secs_f64();
+        stop.cancel();
+        futures_util::future::try_join_all(spinners).await?;
         all.outputs.dedup();
         println!(
             "{}",

@@ -28,12 +28,15 @@ def _score(outcomes: list[fumehood.Outcome], cases: Sequence[Case]) -> float | N
     # A busy machine can bring a timeout about. Running out of fuel depends on the program alone.
     if not cases or any(it.status in ("lost", "timeout", "denied", "cancelled") for it in outcomes):
         return None
-    pairs = zip(outcomes, cases, strict=True)
+    pairs = list(zip(outcomes, cases, strict=True))
+    # The limit on output may have cut a right answer.
+    if any(it.truncated and len(wanted) > len(it.stdout) // 2 for it, (_, wanted) in pairs):
+        return None
     return sum(it.ok and it.stdout.rstrip("\n") == wanted.rstrip("\n") for it, (_, wanted) in pairs) / len(cases)
 
 
 def main() -> None:
-    limits: fumehood.Limits = {"fuel": 2_000_000_000, "timeout": 60, "memory": "1GiB"}
+    limits: fumehood.Limits = {"fuel": 2_000_000_000, "timeout": 60, "memory": "1GiB", "max_output": "16MiB"}
     cases = [("40 2", "42"), ("2 2", "4")]
     programs = [
         "print(sum(map(int, input().split())))",

@@ -14,14 +14,14 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from . import contenders, data, network, repository, workloads
+from . import batches, contenders, data, network, pyperformance, repository, workloads
 from .contenders import Worker, process
 from .report import Report, duration
 from .timing import Batch, race, timed
 
 OURS, PACKAGE, NATIVE = "fumehood, Rust", "fumehood, Python package", "native"
 ERYX, ERYX_FACTORY = "eryx", "eryx, pre-import factory"
-WARM_CONTAINER = "AutoGen Docker, warm container"
+WARM_CONTAINER, OUR_WARM_CONTAINER = "AutoGen Docker, warm container", "fumehood Docker, warm container"
 
 
 class Benchmark:
@@ -53,24 +53,28 @@ class Benchmark:
                 docker = self.new_worker("docker", f'backend = "docker"\n[docker]\nimage = "{contenders.IMAGE}"')
                 new, warm = containers.enter_context(contenders.autogen_docker(self.scratch / "autogen"))
                 entrants["fumehood Docker, new container"] = docker.batch()
-                entrants["fumehood Docker, warm container"] = docker.batch(sessions="warm")
+                entrants[OUR_WARM_CONTAINER] = docker.batch(sessions="warm")
                 entrants |= {"AutoGen Docker, new container": new, WARM_CONTAINER: warm}
             times = self.report.charted["print(1)"] = race("print(1)", "1", entrants)
         self.report.latencies("`print(1)`", times)
         ours, best_eryx = times[OURS].median, min(times[ERYX].median, times[ERYX_FACTORY].median)
-        self.report.goal("`print(1)`: as fast as `python -I -S`", times[NATIVE].median / ours, at_least=30)
+        self.report.goal("`print(1)`: as fast as `python -I -S`", times[NATIVE].median / ours, at_least=75)
+        package = times[PACKAGE].median
+        self.report.goal("`print(1)` from Python: our time from Rust", package / ours, at_most=1.15)
+        self.report.goal("`print(1)` from Python: Monty's time", package / times["Monty"].median, at_most=2)
         self.report.goal("`print(1)`: as fast as eryx at its best", best_eryx / ours, at_least=2)
-        self.report.goal("`print(1)`: as fast as Monty", times["Monty"].median / ours, at_least=1)
         if WARM_CONTAINER in times:
             self.report.goal(
                 "`print(1)`: as fast as a warm container", times[WARM_CONTAINER].median / ours, at_least=100
             )
+            ratio = times[OUR_WARM_CONTAINER].median / times[WARM_CONTAINER].median
+            self.report.goal("A warm Docker block: AutoGen's time", ratio, at_most=0.5)
 
     def typical(self) -> None:
         code, title = workloads.TYPICAL, "A typical block, with eight imports"
         times = self.report.charted[title] = race(code, self.native_python(code), self.pythons)
         self.report.latencies(title, times)
-        self.report.goal("Typical block: as fast as native", times[NATIVE].median / times[OURS].median, at_least=10)
+        self.report.goal("Typical block: as fast as native", times[NATIVE].median / times[OURS].median, at_least=30)
 
     def compute(self) -> None:
         entrants = {name: self.pythons[name] for name in (NATIVE, OURS, ERYX)}
@@ -87,8 +91,12 @@ class Benchmark:
         ours, eryx = map(statistics.geometric_mean, ratios.values())
         rows.append(["geometric mean", "", f"{ours:.2f}", f"{eryx:.2f}"])
         self.report.table("Compute", ["Kernel", "Native", "fumehood ÷ native", "eryx ÷ native"], rows)
-        self.report.goal("Compute: native's time", ours, at_most=2.5)
+        self.report.goal("Compute: native's time", ours, at_most=1.6)
+        self.report.goal("Compute, the worst kernel: native's time", max(ratios[OURS]), at_most=2.2)
         self.report.goal("Compute: as fast as eryx", eryx / ours, at_least=1.1)
+
+    def pyperformance(self) -> None:
+        pyperformance.measure(self.report, self.worker)
 
     def shell(self) -> None:
         logs = self.scratch / "logs"
@@ -105,7 +113,8 @@ class Benchmark:
                 target = 1 if code == workloads.PIPELINE else 5
                 self.report.goal(f"Shell, {name}: as fast as native", theirs.median / ours.median, at_least=target)
             else:
-                self.report.goal(f"Shell, {name}: native's time", ours.median / theirs.median, at_most=3)
+                limit = 3 if name == "sort" else 1.8
+                self.report.goal(f"Shell, {name}: native's time", ours.median / theirs.median, at_most=limit)
         self.report.table("Shell", ["Median (p99)", "fumehood", "Native"], rows)
 
     def repository(self) -> None:
@@ -135,6 +144,12 @@ class Benchmark:
         assert worker.ask("x = 1; print(x)", 1000, sessions="kept")["outputs"] == ["1\n"]
         each = (worker.private_bytes() - before) / 1000 / 2**20
         self.report.goal("1,000 idle stateful sessions: private memory of each", each, at_most=1.5, unit="MiB")
+
+    def batches(self) -> None:
+        batches.measure(self.report, self.worker, self.options.command, self.scratch / "batches")
+
+    def crowd(self) -> None:
+        batches.measure_crowd(self.report, self.worker)
 
     def scaling(self) -> None:
         def growth(what: str, at_most: float, of_size: Callable[[int], Batch]) -> None:
@@ -166,12 +181,26 @@ class Benchmark:
 
     def sizes(self) -> None:
         compiled = sum(file.stat().st_size for file in Path(os.environ["FUMEHOOD_CACHE_DIR"]).iterdir())
+        installing, first = self.first_result()
+        self.report.goal("From the installed wheel to the first result", first, at_most=3, unit="s")
         rows = [
-            ["First run's compilation", duration(self.first_compile)],
+            ["Installing the wheel with pip", duration(installing)],
+            ["Its first result, with an empty cache", duration(first)],
+            ["First run's compilation, without a wheel", duration(self.first_compile)],
             ["Compiled code on disk", f"{compiled / 1e6:.0f} MB"],
             ["Wheel", f"{self.options.wheel.stat().st_size / 1e6:.1f} MB"],
         ]
         self.report.table("Installation", ["", ""], rows)
+
+    def first_result(self) -> tuple[float, float]:
+        site, started = self.scratch / "site", time.perf_counter()
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target"]
+        subprocess.run([*pip, site, self.options.wheel], check=True, stderr=subprocess.DEVNULL)
+        installed = time.perf_counter()
+        environment = {"PYTHONPATH": str(site), "HOME": str(self.scratch / "home")}
+        run = [sys.executable, "-m", "fumehood", "run", "--yes", "-c", "print(1)"]
+        assert subprocess.check_output(run, env=environment) == b"1\n"
+        return installed - started, time.perf_counter() - installed
 
     def packs(self) -> None:
         started = time.perf_counter()
@@ -203,10 +232,13 @@ def main() -> None:
         "start_up",
         "typical",
         "compute",
+        "pyperformance",
         "shell",
         "repository",
         "command",
         "density",
+        "batches",
+        "crowd",
         "scaling",
         "sizes",
         "packs",

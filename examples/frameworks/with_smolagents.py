@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from smolagents import ChatMessage, CodeAgent, LogLevel, Model, tool
+from smolagents import ChatMessage, CodeAgent, LogLevel, MessageRole, Model, tool
 
 import fumehood
 from fumehood.smolagents import FumehoodExecutor
@@ -14,7 +14,7 @@ class ScriptedModel(Model):
         self.steps = iter(steps)
 
     def generate(self, *_: Any, **__: Any) -> ChatMessage:
-        return ChatMessage(role="assistant", content=f"<code>{next(self.steps)}</code>")
+        return ChatMessage(role=MessageRole.ASSISTANT, content=f"<code>{next(self.steps)}</code>")
 
 
 @tool

@@ -48,6 +48,9 @@ class FumehoodSandbox(SandboxBase):
     ) -> None:
         self.session = Sessions("ag2", approver, dispatcher, settings).open()
 
+    async def __aenter__(self) -> Self:
+        return self
+
     def __deepcopy__(self, memo: object) -> Self:
         """An agent copies its tools, and the copies must reach the same session."""
         return self

@@ -79,7 +79,7 @@ def _response(outcome: Outcome) -> ExecuteResponse:
 
 
 def _asked(command: str, question: Preview | None) -> contextlib.AbstractContextManager[None]:
-    """The first time this raises, to stop the graph. When that resumes, the tool is called again and gets the answer."""
+    """The first time this raises, to stop the graph. When that resumes, the tool runs again and gets the answer."""
     try:
         get_config()
     except RuntimeError:  # The host is calling, and not a graph.

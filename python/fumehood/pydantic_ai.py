@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 __all__ = ["FumehoodBackend", "FumehoodWorkspace", "ask_in_framework"]
 
 _PROVIDER = "fumehood"
+_WHOLE_CALL = "Your answer is about the whole tool call, with any further commands that it runs.\n"
 
 ask_in_framework = Answers("pydantic-ai tool approval")
 """An approver that defers each tool call that runs a command, unless that call has been approved."""
@@ -145,7 +146,7 @@ class FumehoodBackend:
         options["limits"] = lowered(session, timeout=timeout)
         with self._in_use():
             if _is_in_unapproved_call.get() and (question := await preview(session, block, options)):
-                raise ApprovalRequired({"prompt": question.prompt})
+                raise ApprovalRequired({"prompt": question.prompt + _WHOLE_CALL})
             outcome = await session.arun(*block, **options)
         stdout, stderr = outcome.stdout, stderr_of(outcome)
         if outcome.status == "cancelled":

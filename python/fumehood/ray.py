@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-import itertools
+import pickle
 import socket
 import time
 import uuid
@@ -32,6 +32,8 @@ __all__ = ["AuditLog", "Dispatcher"]
 # A call through Ray takes longer than a short block, so blocks travel in parcels that take about this long to run.
 _PARCEL_SECONDS = 0.1
 _MAX_PARCEL = 256
+# After this long a worker hands the rest back, so that slow blocks are spread too.
+_MAX_PARCEL_SECONDS = 1
 # How many workers in a row may die as they start.
 _MAX_FALSE_STARTS = 3
 
@@ -48,14 +50,19 @@ class _Worker:
 
     def start(self, approver: Approver, audit_dir: StrPath | None, settings: Settings) -> AuditLog:
         log = Path(audit_dir or _native.default_audit_log().parent / "ray", f"worker-{uuid.uuid4().hex}.jsonl")
-        self._dispatcher = _dispatcher.Dispatcher(approver, **{**settings, "audit_log": log})
+        settings = {**settings, "audit_log": log}
+        self._dispatcher = _dispatcher.Dispatcher(approver, **settings)
         with self._dispatcher.session() as session:
             session.start()
         return AuditLog(socket.gethostname(), self._dispatcher.audit_log)
 
     def run(self, parcel: list[_batch.Runnable], options: dict[str, Any]) -> tuple[list[Outcome], float]:
-        since = time.monotonic()
-        return list(self._dispatcher.run_many(parcel, jobs=1, progress=False, **options)), time.monotonic() - since
+        since, outcomes = time.monotonic(), list[Outcome]()
+        for job in parcel:
+            outcomes += self._dispatcher.run_many([job], jobs=1, progress=False, **options)
+            if time.monotonic() - since > _MAX_PARCEL_SECONDS:
+                break
+        return outcomes, time.monotonic() - since
 
 
 @dataclasses.dataclass
@@ -63,8 +70,8 @@ class _Errand:
     """A call that a worker has yet to answer. One without a parcel is its start."""
 
     worker: Any
-    first: int = 0
-    parcel: list[_batch.Runnable] = dataclasses.field(default_factory=list)
+    parcel: dict[int, _batch.Runnable] = dataclasses.field(default_factory=dict)
+    """Jobs, by their places in the batch."""
 
 
 class Dispatcher:
@@ -97,8 +104,8 @@ class Dispatcher:
         self._arguments = (approver, audit_dir and PurePath(audit_dir), settings)
         self._patience = patience
         # A restart or a retry by Ray would run blocks again unseen.
-        options = {"num_cpus": 1, "max_restarts": 0, "max_task_retries": 0, "scheduling_strategy": "SPREAD"}
-        self._actor: Any = ray.remote(**options)(_Worker)
+        as_actor = ray.remote(num_cpus=1, max_restarts=0, max_task_retries=0, scheduling_strategy="SPREAD")
+        self._actor: Any = as_actor(_Worker)
         self._idle: collections.deque[Any] = collections.deque()
         self._errands: dict[Any, _Errand] = {}
         self._false_starts = 0
@@ -157,26 +164,42 @@ class Dispatcher:
 
     def _in_order(self, blocks: Iterator[_batch.Runnable], options: dict[str, Any]) -> Iterator[Outcome]:
         finished: dict[int, Outcome] = {}
-        sent = given = 0
-        size, has_more = 1, True
-        while has_more or given < sent:
+        unsent = collections.deque[tuple[int, _batch.Runnable]]()
+        taken = given = 0
+        size, has_more, failure = 1, True, None
+        while has_more or given < taken:
             if self._is_closed:
                 raise ClosedError("the dispatcher was closed")
             most_ahead = _batch.MAX_AHEAD + 2 * _MAX_PARCEL * (len(self._idle) + len(self._errands))
-            while has_more and self._idle and sent - given < most_ahead:
-                parcel = list(itertools.islice(blocks, size))
-                if has_more := bool(parcel):
-                    call = self._idle[0].run.remote(parcel, options)
-                    self._errands[call] = _Errand(self._idle.popleft(), sent, parcel)
-                    sent += len(parcel)
+            while has_more and len(unsent) < size * len(self._idle) and taken - given < most_ahead:
+                try:
+                    job = next(blocks)
+                except Exception as error:  # The jobs that it has given already are seen out first.
+                    has_more, failure = False, None if isinstance(error, StopIteration) else error
+                    break
+                try:
+                    unsent.append((taken, _portable(job)))
+                except Exception as error:
+                    why = f"job {taken} cannot be sent: {error}"
+                    finished[taken] = parse_outcome(_batch.failed(job, why, is_lost=False))
+                taken += 1
+            while unsent and self._idle:
+                parcel = dict(unsent.popleft() for _ in range(min(size, len(unsent))))
+                worker = self._idle.popleft()
+                self._errands[worker.run.remote(list(parcel.values()), options)] = _Errand(worker, parcel)
             if given in finished:
                 yield finished.pop(given)
                 given += 1
-            elif has_more or given < sent:
+            elif has_more or given < taken:
                 errand, outcomes, seconds = self._next_answer()
-                finished.update(enumerate(outcomes, errand.first))
-                if seconds:
+                finished.update(zip(errand.parcel, outcomes, strict=False))
+                unsent.extendleft(reversed(list(errand.parcel.items())[len(outcomes) :]))
+                if seconds > _MAX_PARCEL_SECONDS:
+                    size = 1
+                elif seconds:
                     size = max(1, min(2 * size, _MAX_PARCEL, int(len(outcomes) * _PARCEL_SECONDS / seconds)))
+        if failure:
+            raise failure
 
     def _next_answer(self) -> tuple[_Errand, list[Outcome], float]:
         is_working = any(errand.parcel for errand in self._errands.values())
@@ -194,7 +217,8 @@ class Dispatcher:
             return errand, self._mourn(errand, error), 0
         self._idle.append(errand.worker)
         if errand.parcel:
-            return errand, *answer
+            outcomes, seconds = answer
+            return errand, outcomes, seconds
         self._false_starts = 0
         self.audit_logs.append(answer)
         return errand, [], 0
@@ -206,4 +230,11 @@ class Dispatcher:
         if self._false_starts > _MAX_FALSE_STARTS * (len(self._idle) + len(self._errands)):
             raise BackendUnavailableError(f"the workers die as they start: {error}")
         why = f"its worker died ({type(error).__name__}), and it was not run again"
-        return [parse_outcome(_batch.failed(job, why, is_lost=True)) for job in errand.parcel]
+        return [parse_outcome(_batch.failed(job, why, is_lost=True)) for job in errand.parcel.values()]
+
+
+def _portable(job: _batch.Runnable) -> _batch.Runnable:
+    """Raises now what Ray would raise for the whole parcel."""
+    if type(job) is not str:
+        pickle.dumps(job)
+    return job

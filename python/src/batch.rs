@@ -113,7 +113,9 @@ impl Batch {
                 .fold(job, |job, (name, contents)| job.file(name, &*contents))
         });
         self.unfinished.fetch_add(1, Relaxed);
-        let _ = self.jobs.lock().as_ref().map(|it| it.send((tag, job)));
+        if let Some(jobs) = &*self.jobs.lock() {
+            let _ = jobs.send((tag, job));
+        }
         Ok(())
     }
 

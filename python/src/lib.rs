@@ -56,6 +56,12 @@ fn add_wheel_pack(directory: PathBuf) {
     Wasm::add_wheel_pack(directory);
 }
 
+/// Names the directory of the compiled code that came in the wheel.
+#[pyfunction]
+fn add_wheel_code(directory: PathBuf) {
+    Wasm::add_wheel_code(directory);
+}
+
 /// The valid name on the code's `# filename:` line, if there is one.
 #[pyfunction]
 fn declared_filename(code: &str) -> Option<String> {
@@ -67,7 +73,7 @@ fn declared_filename(code: &str) -> Option<String> {
 mod _native {
     #[pymodule_export]
     use super::{
-        add_wheel_pack,
+        add_wheel_code, add_wheel_pack,
         batch::{Batch, ProgressBar, cores, failed_job},
         call::{Call, CancellationToken},
         check_language, declared_filename, default_audit_log,

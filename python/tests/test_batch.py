@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import runpy
 import sys
 
 import pytest
@@ -84,3 +85,9 @@ def test_what_concerns_the_whole_batch_raises():
 
 def test_the_reward_example():
     assert run([sys.executable, str(ROOT / "examples/code_reward.py")]).stdout == "[1.0, 0.5, 0.0]\n"
+
+
+def test_the_reward_is_unknown_where_the_limit_cut_a_right_answer():
+    rewards = runpy.run_path(str(ROOT / "examples/code_reward.py"))["rewards"]
+    samples = [("print('x' * 100_000)", [("", wanted)]) for wanted in ("x" * 100_000, "42")]
+    assert rewards(fumehood.Dispatcher(fumehood.approve_all).run_many, samples) == [None, 0]

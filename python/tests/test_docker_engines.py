@@ -67,7 +67,8 @@ def failure_on(host, docker=None, **settings):
     "warning",
     [
         "Your kernel does not support memory limit capabilities or the cgroup is not mounted. Limitation discarded.",
-        "Your kernel does not support swap limit capabilities or the cgroup is not mounted. Memory limited without swap.",
+        "Your kernel does not support swap limit capabilities or the cgroup is not mounted. "
+        "Memory limited without swap.",
         "Your kernel does not support PIDs limit capabilities or the cgroup is not mounted. PIDs limit discarded.",
         "Your kernel does not support CPU CFS scheduler. CPU period/quota discarded.",
     ],

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import socket
 import sys
 import tempfile
 from pathlib import Path
@@ -31,7 +32,12 @@ def _ray_stays_on_this_machine(own_home, monkeypatch):
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     # Its sockets' paths must be short.
     monkeypatch.setenv("RAY_TMPDIR", directory := tempfile.mkdtemp(dir="/tmp"))
-    yield
+    monkeypatch.setenv("RAY_worker_niceness", "0")
+    # It also reports that its statistics are off.
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("RAY_USAGE_STATS_REPORT_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}/")
+        yield
     shutil.rmtree(directory)
 
 
@@ -44,14 +50,20 @@ def test_a_batch_is_spread_and_a_dead_nodes_blocks_are_lost_and_not_run_again():
         cluster.remove_node(second, allow_graceful=False)
         pathlib.Path("work/killed").touch()
 
-    with fumehood.ray.Dispatcher(fumehood.approve_all, audit_dir=os.path.abspath("logs"), work_dir=os.path.abspath("work")) as dispatcher:
+    places = {"audit_dir": os.path.abspath("logs"), "work_dir": os.path.abspath("work")}
+    with fumehood.ray.Dispatcher(fumehood.approve_all, **places) as dispatcher:
         while len(dispatcher.audit_logs) < 2:
             quick = [it.stdout for it in dispatcher.run_many(f"print({n})" for n in range(300))]
             assert quick == [f"{n}\\n" for n in range(300)]
+        mixed = ["pass"] * 300 + ["import time; time.sleep(0.6); print(1)"] * 8
+        assert [it.stdout for it in dispatcher.run_many(mixed)] == [""] * 300 + ["1\\n"] * 8
+        assert all("sleep(0.6)" in it.path.read_text() for it in dispatcher.audit_logs)
         threading.Thread(target=kill_once_both_are_busy).start()
         slow = "import os, time\\nwhile not os.path.exists('killed'): time.sleep(0.05)  # slow "
-        outcomes = list(dispatcher.run_many([f"{slow}{n}" for n in range(6)] + [fumehood.Block("1", "cobol")]))
-        print(json.dumps([[it.status for it in outcomes], [str(it.path) for it in dispatcher.audit_logs]]))
+        unfit = [fumehood.Block("1", "cobol"), threading.Lock()]
+        outcomes = list(dispatcher.run_many([f"{slow}{n}" for n in range(6)] + unfit))
+        found = [[it.status for it in outcomes], [str(it.path) for it in dispatcher.audit_logs]]
+        pathlib.Path("found.json").write_text(json.dumps(found))
     try:
         next(fumehood.ray.Dispatcher(fumehood.approve_all, workers=1, limits={"memory": 1}).run_many(["1"]))
     except fumehood.ConfigError as error:
@@ -61,9 +73,9 @@ def test_a_batch_is_spread_and_a_dead_nodes_blocks_are_lost_and_not_run_again():
     """
     done = run(python(CLUSTER + program))
     assert done.returncode == 0, done.stderr
-    statuses, logs = json.loads(done.stdout.splitlines()[-1])
+    statuses, logs = json.loads(Path("found.json").read_text())
     assert sorted(statuses[:2]) == ["exited", "lost"]
-    assert statuses[2:] == ["exited"] * 4 + ["rejected"]
+    assert statuses[2:] == ["exited"] * 4 + ["rejected"] * 2
     assert len(logs) == 2
     for log in logs:
         assert run([COMMAND, "audit", "verify", "--audit-log", log]).returncode == 0

@@ -21,7 +21,7 @@ pub use self::{
     error::{CacheError, Error, PackError},
     guests::{
         Access, Bundle, Component, ENVIRONMENT, Guests, Pack, Packages, Progress, ProgressCallback,
-        Runtime, SITE_PACKAGES, environment,
+        Runtime, SITE_PACKAGES, environment, seed_caches_from,
     },
     machine::{Bell, Blueprint, Idle, Job, Resident, run},
     settings::Layout,

@@ -114,6 +114,12 @@ pub fn engine_for_commands() -> Result<&'static Engine, Error> {
     })
 }
 
+/// Compiles on threads of its own, since rayon's usual ones would be missing in a forked host.
+pub fn compile(engine: &Engine, wasm: &[u8]) -> Result<Vec<u8>> {
+    let threads = rayon::ThreadPoolBuilder::new().build()?;
+    threads.install(|| engine.precompile_module(wasm))
+}
+
 fn config(features: WasmFeatures, creator: Creator) -> Result<Config> {
     let layout = Layout::of_process();
     let mut config = Config::new();

@@ -38,6 +38,7 @@ async def test_a_deferred_call_is_the_only_question(is_approved):
     first = await agent.run("expr 6 + 36")
     [call] = first.output.approvals
     assert "expr 6 + 36" in first.output.metadata[call.tool_call_id]["prompt"]
+    assert "the whole tool call" in first.output.metadata[call.tool_call_id]["prompt"]
     answers = DeferredToolResults(approvals={call.tool_call_id: is_approved})
     second = await agent.run(message_history=first.all_messages(), deferred_tool_results=answers)
     assert (second.output == "42\n") == is_approved

@@ -37,7 +37,7 @@ def test_a_failure_has_its_cause_and_what_was_printed(executor):
     with pytest.raises(InterpreterError, match="ZeroDivisionError"):
         executor("print(count); 1 / 0")
     assert executor.state["_print_outputs"] == "1\n"
-    with pytest.raises(InterpreterError, match="state|variables"):
+    with pytest.raises(InterpreterError, match=r"state|variables"):
         executor("import os; os._exit(1)")
     assert executor("print(count)").logs == "1\n"
 

@@ -9,6 +9,8 @@
 #include "pycore_interp.h"
 #include "pycore_pystate.h"
 
+#define SPARE_WASM_PAGES 8
+
 PyObject *snapshot_module;
 static PyObject *environment, *resume;
 static struct sigaction on_interrupt;
@@ -35,6 +37,8 @@ void make_snapshot(void)
 	check(PyObject_CallMethod(snapshot_module, "prepare", NULL));
 	reserve_for_finish();
 	fill_gaps();
+	/* A short script then need not grow the memory, which takes a lock that all of the host's threads share. */
+	__builtin_wasm_memory_grow(0, SPARE_WASM_PAGES);
 	__host_call(HOST_SNAPSHOT, 0, 0, 0, 0, 0, 0);
 	_exit(1);
 }

@@ -1,6 +1,7 @@
 //! One running container, and the processes of blocks in it.
 
 mod driver;
+mod spawner;
 mod transfer;
 mod vacancy;
 
@@ -13,15 +14,15 @@ use bollard::{
     query_parameters::{AttachContainerOptions, CreateContainerOptions},
 };
 use futures_util::{
-    StreamExt,
-    future::{join, maybe_done},
+    FutureExt, StreamExt,
+    future::{OptionFuture, join, maybe_done},
 };
 use tokio::{
     io::AsyncWriteExt,
     time::{sleep, timeout},
 };
 
-pub(super) use self::{transfer::Courier, vacancy::vacant_among};
+pub(super) use self::{spawner::SPAWNED, transfer::Courier, vacancy::vacant_among};
 use super::{
     daemon::Daemon,
     engine::dropped_limit,
@@ -42,6 +43,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(200);
 
 /// The pause before asking again about something that is about to happen.
 const MOMENT: Duration = Duration::from_millis(10);
+
+const LOOKS_FOR_THE_KILLED: usize = 5;
 
 /// How long a block's processes may take to die before the whole container goes instead.
 const KILL_PATIENCE: Duration = Duration::from_secs(2);
@@ -102,6 +105,8 @@ pub(super) struct Container {
     counts: Counts,
     /// Present while the container is frozen.
     driver: parking_lot::Mutex<Option<driver::AttachedDriver>>,
+    spawner: parking_lot::Mutex<Option<spawner::Spawner>>,
+    can_hide_spawner: bool,
 }
 
 impl Container {
@@ -147,6 +152,8 @@ impl Container {
             keeper: keeper.into(),
             counts,
             driver: None.into(),
+            spawner: None.into(),
+            can_hide_spawner: true,
         })
     }
 
@@ -174,22 +181,41 @@ impl Container {
         let daemon = self.daemon.clone();
         let user = process.config.user.clone();
         let before = self.counts;
-        let (exec, streams) = self.exec(process.config).await?;
-        let mut copying = pin!(maybe_done(copy(streams, process.stdin.as_bytes(), output)));
+        let stdin = process.stdin.as_bytes();
+        let (exec, running) = match self.spawner.get_mut().take() {
+            Some(spawner) => {
+                let command = process.config.cmd.unwrap_or_default();
+                (
+                    spawner.exec.clone(),
+                    spawner.run(command, stdin, output).left_future(),
+                )
+            }
+            None => {
+                let (exec, streams) = self.exec(process.config).await?;
+                (
+                    exec,
+                    copy(streams, stdin, output).map(|()| None).right_future(),
+                )
+            }
+        };
+        let mut copying = pin!(maybe_done(running));
 
         let stopped = tokio::select! {
             () = &mut copying => None,
             stop = stop => Some(End::from(stop)),
             () = self.network_tried(before), if process.stop_at_network => Some(End::Violation),
         };
-        // The engine may learn the exit code a moment after the output ends.
-        let mut code = None;
-        if stopped.is_none() {
-            code = exit_code(&daemon, &exec).await?;
+        let (mut code, spawner) = copying.as_mut().take_output().flatten().unzip();
+        if spawner.is_some() && self.has_one_process().await {
+            *self.spawner.get_mut() = spawner;
+        } else {
+            // The engine may learn the exit code a moment after the output ends.
+            if stopped.is_none() && code.is_none() {
+                code = exit_code(&daemon, &exec).await?;
+            }
+            let draining = OptionFuture::from(stopped.as_ref().map(|_| timeout(DRAIN, copying)));
+            join(self.clear(user, &exec), draining).await.0?;
         }
-        let clearing = self.clear(user, &exec);
-        let (cleared, _) = join(clearing, timeout(DRAIN, copying)).await;
-        cleared?;
 
         let tried_network = self.counts.unrouted > before.unrouted;
         let forbidden_call = code == Some(seccomp::KILLED);
@@ -245,6 +271,17 @@ impl Container {
     async fn look(&mut self) -> Option<Counts> {
         self.counts = self.keeper.get_mut().counts().await?;
         Some(self.counts)
+    }
+
+    /// Those that the spawner has killed take a moment to go.
+    async fn has_one_process(&mut self) -> bool {
+        for _ in 0..LOOKS_FOR_THE_KILLED {
+            match self.look().await.map(|it| it.processes) {
+                Some(2..) => sleep(MOMENT).await,
+                count => return count == Some(1),
+            }
+        }
+        false
     }
 
     async fn network_tried(&mut self, before: Counts) {

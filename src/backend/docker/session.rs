@@ -8,7 +8,7 @@ use rustix::process::{getegid, geteuid};
 
 use super::{
     DockerOptions,
-    container::{Container, Courier, Process, Report},
+    container::{Container, Courier, Process, Report, SPAWNED},
     daemon::Daemon,
     directories::{Directories, Vacancies},
     engine::Engine,
@@ -193,14 +193,20 @@ impl DockerSession {
         launch
     }
 
+    fn as_block_user(&self) -> ExecConfig {
+        ExecConfig {
+            user: Some(self.user_and_group()),
+            env: Some(spec::environment(&self.setup)),
+            ..Default::default()
+        }
+    }
+
     fn process(&self, launcher: &str, block: &Block) -> Process {
         let launch = Self::launch(launcher, block);
         Process {
             config: ExecConfig {
                 cmd: Some(launch.argv),
-                user: Some(self.user_and_group()),
-                env: Some(spec::environment(&self.setup)),
-                ..Default::default()
+                ..self.as_block_user()
             },
             stdin: launch.stdin,
             stop_at_network: self.setup.stop_on_violation && self.options.network().is_none(),
@@ -295,7 +301,15 @@ impl Sandbox for DockerSession {
             let work = self.work(&block);
             container.run_in_driver(work, &*run.output, stop).await?
         } else {
-            let process = self.process(include_str!("launcher.sh"), &block);
+            // A driver that started later would find a stranger among its user's processes.
+            let is_spawned =
+                !self.setup.stateful && container.has_spawner(self.as_block_user()).await?;
+            let launcher = if is_spawned {
+                SPAWNED
+            } else {
+                include_str!("launcher.sh")
+            };
+            let process = self.process(launcher, &block);
             (
                 container.run(process, &*run.output, stop).await?,
                 ArtifactCollector::default(),

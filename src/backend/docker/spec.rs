@@ -26,6 +26,9 @@ pub(super) const SCRIPTS: &str = "/run/fumehood";
 /// Belongs to the keeper's user, so that blocks can only read the helper modules in it.
 const HELPERS_MOUNT: &str = "/run/fumehood-helpers";
 pub(super) const HELPERS: &str = "/run/fumehood-helpers/modules";
+/// Likewise. `keeper.sh` puts a shell here that blocks can run but not read.
+const SPAWNER_MOUNT: &str = "/run/fumehood-spawner";
+pub(super) const SPAWNER: &str = "/run/fumehood-spawner/sh";
 const PACKAGES: &str = "/run/fumehood-packages";
 
 const HOSTNAME: &str = "sandbox";
@@ -33,7 +36,7 @@ const HOSTNAME: &str = "sandbox";
 /// The keeper's user, which differs from the blocks' so that they cannot signal or read it.
 pub(super) const KEEPER_USER: &str = "65533:65533";
 
-/// Init, the keeper, the launcher, and the threads with which the OCI runtime starts a process.
+/// Init, the keeper, the spawner or launcher, and the threads with which the OCI runtime starts a process.
 const OWN_PROCESSES: i64 = 10;
 
 /// Where a container's blocks may write.
@@ -123,6 +126,8 @@ fn host_config(options: &DockerOptions, setup: &SessionSetup, files: Files<'_>) 
         let options = "rw,nosuid,nodev,mode=755,uid=65533,gid=65533,size=8m";
         (HELPERS_MOUNT.to_owned(), options.to_owned())
     });
+    let spawner = "rw,exec,nosuid,nodev,mode=755,uid=65533,gid=65533,size=8m";
+    let spawner = (SPAWNER_MOUNT.to_owned(), spawner.to_owned());
     let alias = (directories.work_dir_alias).map(|target| bind(work_dir.clone(), target, true));
     // The OCI runtime gives a mount the mode of the image's directory, so only its owner may be able to write it.
     let private = directories.private.iter().map(|target| {
@@ -170,6 +175,7 @@ fn host_config(options: &DockerOptions, setup: &SessionSetup, files: Files<'_>) 
         tmpfs: Some(
             [tmpfs("/tmp", tmp_size(limits)), tmpfs(SCRIPTS, 32 << 20)]
                 .into_iter()
+                .chain([spawner])
                 .chain(helpers)
                 .chain(private)
                 .collect(),

@@ -81,6 +81,12 @@ impl Wasm {
         packs::add_wheel(directory);
     }
 
+    /// Names the compiled code that came in the wheel.
+    #[doc(hidden)]
+    pub fn add_wheel_code(directory: PathBuf) {
+        fumehood_engine::seed_caches_from(directory);
+    }
+
     /// The packs that blocks get. A backend looks for them once.
     pub async fn packs(&self) -> Result<&[Pack], BackendError> {
         Ok(self.guests().await?.packs())

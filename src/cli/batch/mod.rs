@@ -144,7 +144,7 @@ impl Batch {
         self.stop.cancel();
     }
 
-    fn summary(&self) -> String {
+    fn summary(&self, is_from_file: bool) -> String {
         let mut summary = format!("{} ran", self.finished);
         if self.kept > 0 {
             summary += &format!(", {} had run before", self.kept);
@@ -152,11 +152,15 @@ impl Batch {
         if self.not_run > 0 {
             summary += &format!(", {} could not run (their results say why)", self.not_run);
         }
-        match (self.stop.is_cancelled(), self.output.can_resume()) {
+        match (
+            self.stop.is_cancelled(),
+            is_from_file && self.output.can_resume(),
+        ) {
             (false, _) => summary + ".",
             (true, true) => summary + ". The batch was stopped; the same command goes on with it.",
             (true, false) => {
-                summary + ". The batch was stopped; one that has --output can be resumed."
+                summary
+                    + ". The batch was stopped; one that reads a file and has --output can be resumed."
             }
         }
     }
@@ -248,7 +252,7 @@ pub(super) async fn run(args: BatchArgs) -> anyhow::Result<u8> {
         return Ok(CANCELLED);
     };
     batch.bar.finish_and_clear();
-    printer.say(batch.summary());
+    printer.say(batch.summary(args.file.is_file()));
     let _ = printer.flush();
     batch.output.finish()?;
     match batch.failure.take() {

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs::{File, OpenOptions, TryLockError},
-    io::{BufRead, BufReader, Seek},
+    io::{self, BufRead, BufReader, Seek},
     os::unix::fs::MetadataExt,
     path::Path,
 };
@@ -12,7 +12,7 @@ use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 
 use super::{
-    input::Lines,
+    input::{Line, Lines},
     output::{Ahead, Output},
 };
 use crate::Status;
@@ -94,9 +94,12 @@ pub(super) fn open(path: &Path, input: &Path) -> anyhow::Result<Output> {
     let (mut kept_through, mut first_gap) = (0, None);
     let mut end = 0;
     if own.len() > 0 {
-        let mut lines = lines()?;
+        let mut lines = lines()?.peekable();
         end = scan(&file, |result, offset, _| {
-            let line = lines.next().transpose()?;
+            // A line that has been blanked since has a result, but is not read.
+            let is_due =
+                |it: &io::Result<Line>| !it.as_ref().is_ok_and(|it| it.number > result.line);
+            let line = lines.next_if(is_due).transpose()?;
             let is_same = line
                 .is_some_and(|it| it.number == result.line && it.sha256() == result.input_sha256);
             if !is_finished(result.status) {
@@ -126,6 +129,7 @@ pub(super) fn open(path: &Path, input: &Path) -> anyhow::Result<Output> {
                 false => Ok(()),
             }
         })?;
+        ahead.file.sync_data()?;
     }
     file.set_len(first_gap.unwrap_or(end))?;
     Ok(Output::new(file, kept_through, ahead))

@@ -205,6 +205,56 @@ time.sleep(600)";
 }
 
 #[tokio::test]
+async fn one_process_starts_the_blocks_and_none_can_look_into_it_or_spoil_it() {
+    let Some(place) = docker_backend("") else {
+        return;
+    };
+    let rig = Rig::new(place, "limits.timeout = '5s'");
+    let mut session = rig.session();
+    let parent = printed(bash(&mut session, "echo $PPID").await);
+    let code = r#"
+import os, sys
+for name in "mem", "environ", "fd/0", "fd/1":
+    try:
+        open(f"/proc/{os.getppid()}/{name}", "rb")
+    except PermissionError:
+        print("hidden", end=" ", flush=True)
+os.set_blocking(1, False)
+os.write(2, b"\xff")
+sys.exit(3)"#;
+    let outcome = python(&mut session, code).await;
+    assert_eq!(
+        (outcome.exit_code, &*outcome.stdout, &*outcome.stderr),
+        (Some(3), &*"hidden ".repeat(4), "\u{fffd}")
+    );
+    let later = python(
+        &mut session,
+        "import os; print(os.getppid()); assert os.get_blocking(1)",
+    )
+    .await;
+    assert_eq!(printed(later), parent);
+
+    let spoil = "import os, resource; resource.prlimit(os.getppid(), resource.RLIMIT_FSIZE, (0, 0)); exit(4)";
+    assert_eq!(python(&mut session, spoil).await.exit_code, Some(4));
+    python(
+        &mut session,
+        "import os; os.setpriority(os.PRIO_PROCESS, os.getppid(), 19)",
+    )
+    .await;
+    assert_eq!(
+        printed(bash(&mut session, "ulimit -f; nice").await),
+        "unlimited\n0\n"
+    );
+
+    let parent = printed(bash(&mut session, "echo $PPID").await);
+    assert_eq!(
+        bash(&mut session, "kill -STOP $PPID").await.status,
+        Status::Timeout
+    );
+    assert_ne!(printed(bash(&mut session, "echo $PPID").await), parent);
+}
+
+#[tokio::test]
 async fn no_process_outlives_its_block_and_the_container_does() {
     let Some(place) = docker_backend("") else {
         return;

@@ -196,6 +196,18 @@ fn a_line_that_did_not_run_gets_another_turn() {
 }
 
 #[test]
+fn a_bad_line_can_be_blanked() {
+    let user = User::new(&[]);
+    let input = |first| format!("{first}\n{{\"code\": \"print(2)\"}}\n");
+    assert_eq!(user.batch(input("{"), &TO_FILE[2..]).code, 1);
+    assert_has(
+        user.batch(input(""), &TO_FILE[2..]).stderr,
+        "0 ran, 1 had run before",
+    );
+    assert_eq!(column(&user.results(), "stdout"), json!(["2\n"]));
+}
+
+#[test]
 fn an_output_file_that_is_not_this_batchs_is_left_alone() {
     let user = User::new(&[]);
     user.batch(r#"{"code": "print(1)"}"#, &TO_FILE[2..]);

@@ -48,7 +48,7 @@ impl Runtime {
         let manifest = cache.manifest_or(|| {
             report(progress, format!("compiling {name}"), 0, 1);
             let code = cache.keep(key.as_bytes(), || {
-                engine.precompile_module(wasm).map_err(refused)
+                settings::compile(engine, wasm).map_err(refused)
             });
             report(progress, "ready", 1, 1);
             // It fills its memory itself.

@@ -36,7 +36,7 @@ pub fn all(
         let prepared =
             fumehood_meter::prepare(wasm).map_err(|error| Error::Meter(name.clone(), error))?;
         let code = cache.keep(&prepared.code, || {
-            let compiled = engine.precompile_module(&prepared.code);
+            let compiled = settings::compile(engine, &prepared.code);
             compiled.map_err(|error| Error::Compile(name.clone(), cause(error)))
         })?;
         let memory = store_memory(cache, &prepared.memory, prepared.initial_bytes as usize)?;

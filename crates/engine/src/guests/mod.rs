@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 pub(crate) use self::program::Code;
 pub use self::{
     bundle::{Bundle, Component},
-    cache::Access,
+    cache::{Access, seed_caches_from},
     pack::{Guests, Pack},
     packages::{Packages, SITE_PACKAGES},
     sealed::{ENVIRONMENT, environment},

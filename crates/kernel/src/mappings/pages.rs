@@ -3,10 +3,7 @@
 use std::{fs, io, ops::Range, os::unix::fs::FileExt, sync::Arc};
 
 use rustix::{
-    fs::{
-        FallocateFlags, MemfdFlags, SealFlags, SeekFrom, fallocate, fcntl_add_seals, memfd_create,
-        seek,
-    },
+    fs::{FallocateFlags, SeekFrom, fallocate, seek},
     process::{Resource, getrlimit},
 };
 
@@ -23,13 +20,8 @@ pub struct Pages {
 impl Pages {
     pub fn new(services: &Arc<Services>) -> Result<Self, Errno> {
         let handle = HostHandle::take(services)?;
-        let file = memfd_create(
-            "fumehood-shared",
-            MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING,
-        )?;
-        fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::SEAL)?;
         Ok(Self {
-            file: Arc::new(file.into()),
+            file: Arc::new(sealed_file()?),
             _handle: handle,
         })
     }
@@ -47,6 +39,12 @@ impl Pages {
             .map_err(|_| Errno::NOMEM)
     }
 
+    #[cfg(not(target_os = "linux"))]
+    pub fn free(&self, _: Range<u64>) -> Result<(), Errno> {
+        Err(Errno::NODEV)
+    }
+
+    #[cfg(target_os = "linux")]
     pub fn free(&self, range: Range<u64>) -> Result<(), Errno> {
         Ok(self.change(
             FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE,
@@ -72,4 +70,22 @@ impl Pages {
         self.file.read_exact_at(&mut content, range.start * PAGE)?;
         Ok(content)
     }
+}
+
+#[cfg(target_os = "linux")]
+fn sealed_file() -> Result<fs::File, Errno> {
+    use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
+
+    let file = memfd_create(
+        "fumehood-shared",
+        MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING,
+    )?;
+    fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::SEAL)?;
+    Ok(file.into())
+}
+
+/// Only Linux has such a file, so elsewhere guests have no shared mappings.
+#[cfg(not(target_os = "linux"))]
+fn sealed_file() -> Result<fs::File, Errno> {
+    Err(Errno::NODEV)
 }

@@ -13,6 +13,8 @@ from types import ModuleType
 
 import _fumehood_native
 
+from . import warm_up
+
 MODULES = """
     argparse array ast asyncio atexit base64 binascii bisect bz2 calendar collections collections.abc
     concurrent.futures concurrent.futures.thread configparser contextlib contextvars copy csv dataclasses datetime
@@ -49,6 +51,7 @@ def load_and_hide(extras: list[str]) -> None:
     loaded = list(sys.modules)
     at_start = loaded[: loaded.index("_fumehood")]
     imports = _import_all(extras)
+    warm_up.run()
     _modules.update({name: sys.modules.pop(name) for name in list(sys.modules) if name not in at_start})
     for name in filter(_is_planted, _modules):
         package = name

@@ -5,6 +5,7 @@
 //! the files for one bundle and engine.
 
 mod prune;
+mod seed;
 
 use std::{
     collections::BTreeMap,
@@ -20,6 +21,7 @@ use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+pub use self::seed::seed_caches_from;
 use super::Guests;
 use crate::{CacheError, Error, settings};
 
@@ -30,6 +32,7 @@ const SOURCES: [&str; 4] = [
     include_str!("../packages.rs"),
     include_str!("../../memory/image.rs"),
 ];
+const LOCK: &str = "lock";
 const PARTIAL: &str = ".partial";
 /// How the manifests that have an operator's packages begin.
 pub const VARIANT: &str = "packages-";
@@ -170,7 +173,7 @@ impl Cache {
             }
             _ => CacheError::Write(error),
         };
-        let lock = File::create(self.directory.join("lock")).map_err(self.error(kind))?;
+        let lock = File::create(self.directory.join(LOCK)).map_err(self.error(kind))?;
         let tidy = || {
             lock.lock()?;
             (self.names_from(PARTIAL)?.iter())
@@ -195,6 +198,10 @@ impl Cache {
             return Ok(manifest);
         }
         let _one_at_a_time = self.lock()?;
+        if let Some(manifest) = self.manifest() {
+            return Ok(manifest);
+        }
+        self.sow();
         self.manifest().map_or_else(make, Ok)
     }
 
