@@ -131,7 +131,7 @@ class FumehoodCodeExecutor(CodeExecutor, Component[FumehoodCodeExecutorConfig]):
         if (work_dir := settings.get("work_dir")) is not None:
             settings["work_dir"] = absolute(work_dir)
         if not functions_module.isidentifier():
-            raise ValueError("functions_module must be a valid Python identifier")
+            raise ValueError("Module name must be a valid Python identifier, and functions_module is not")
         if functions:
             settings["helpers"] = {**settings.get("helpers", {}), functions_module: module_source(functions)}
         self._functions = list(functions)
