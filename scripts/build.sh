@@ -6,6 +6,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/fumehood-build/target}
 CARGO_TARGET_DIR=$(mkdir -p "$CARGO_TARGET_DIR" && cd "$CARGO_TARGET_DIR" && pwd)
 export CARGO_TARGET_DIR
+# Ours is maturin's, with one more step.
+export MATURIN_NO_MISSING_BUILD_BACKEND_WARNING=1
 
 # Runs cargo in the one profile that all the scripts use.
 release_cargo() {

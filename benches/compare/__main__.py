@@ -96,7 +96,7 @@ class Benchmark:
         self.report.goal("Compute: as fast as eryx", eryx / ours, at_least=1.1)
 
     def pyperformance(self) -> None:
-        pyperformance.measure(self.report, self.worker)
+        pyperformance.measure(self.report, self.worker, self.scratch / "benchmark.py")
 
     def shell(self) -> None:
         logs = self.scratch / "logs"

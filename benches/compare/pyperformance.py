@@ -15,14 +15,15 @@ NAMES = """
 ROUNDS = 3
 
 
-def measure(report: Report, worker: Worker) -> None:
+def measure(report: Report, worker: Worker, script: Path) -> None:
     suite = Path(str(distribution("pyperformance").locate_file("pyperformance/data-files/benchmarks")))
     runner = Path(__file__).with_name("pyperf_runner.py").read_text()
-    native = process(sys.executable, "-I", "-S", "-c")
+    native = process(sys.executable, "-I", "-S")
     rows, ratios = [], []
     for name in NAMES:
         code = f"{runner}\nrun({(suite / f'bm_{name}/run_benchmark.py').read_text()!r})"
-        turns = [(float(worker.ask(code, 1)["outputs"][0]), float(native(code))) for _ in range(ROUNDS)]
+        script.write_text(code)
+        turns = [(float(worker.ask(code, 1)["outputs"][0]), float(native(str(script)))) for _ in range(ROUNDS)]
         ours, theirs = map(statistics.median, zip(*turns, strict=True))
         ratios.append(ours / theirs)
         rows.append([name, duration(theirs), f"{ratios[-1]:.2f}"])
