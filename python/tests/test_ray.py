@@ -43,11 +43,21 @@ def _ray_stays_on_this_machine(own_home, monkeypatch):
 
 def test_a_batch_is_spread_and_a_dead_nodes_blocks_are_lost_and_not_run_again():
     program = """
+    def is_running(pid):
+        try:
+            return bool(pathlib.Path(f"/proc/{pid}/cmdline").read_bytes())
+        except OSError:
+            return False
+
     def kill_once_both_are_busy():
         logs = pathlib.Path("logs")
         while sum("# slow" in log.read_text() for log in logs.iterdir()) < 2:
             time.sleep(0.05)
         cluster.remove_node(second, allow_graceful=False)
+        # A worker outlives its node by a moment.
+        pids = [json.loads(log.read_text().splitlines()[-1])["pid"] for log in logs.iterdir()]
+        while all(map(is_running, pids)):
+            time.sleep(0.05)
         pathlib.Path("work/killed").touch()
 
     places = {"audit_dir": os.path.abspath("logs"), "work_dir": os.path.abspath("work")}
