@@ -86,7 +86,7 @@ async def test_an_mcp_client_reviews_and_commits(mode, repo):
         assert (await call(client, "discard_changes"))["total"] == 1
         assert (await call(client, "run_code", code=EDIT))["deleted"] == ["b.txt"]
         assert "+more" in (await call(client, "list_changes"))["changes"][0]["diff"]
-        yes, user.answer = user.answer, types.ElicitResult(action="decline")
+        yes, user.answer = user.answer, types.ElicitResult(action="accept", content={"approve": False})
         assert (await call(client, "commit_changes"))["status"] == "denied"
         assert (repo / "b.txt").exists()
         user.answer = yes
