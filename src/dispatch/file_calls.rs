@@ -3,7 +3,7 @@
 
 use std::io::{self, ErrorKind};
 
-use fumehood_kernel::SandboxFiles;
+use fumehood_kernel::{SandboxFiles, abi::file::PATH_MAX};
 use fumehood_types::{
     file_call::{FileAnswer, FileCall},
     filename::{self, Location},
@@ -12,12 +12,10 @@ use fumehood_types::{
 use futures_util::FutureExt;
 
 use super::{Session, session::guarded};
-use crate::{Error, audit::Event, digest::sha256, text::shorten};
+use crate::{Error, audit::Event, text::shorten};
 
 /// How many such files a request names.
 const MAX_UNREVIEWED: usize = 20;
-/// Linux's limit.
-const MAX_PATH_BYTES: usize = 4096;
 
 impl Session {
     /// Acts on the sandbox's files with a block's permissions. The inner error is the file's, and the outer the session's.
@@ -28,51 +26,31 @@ impl Session {
     ) -> Result<io::Result<FileAnswer>, Error> {
         let (operation, name) = call.subject();
         let (name, argument) = (name.to_owned(), call.argument());
-        if name.len().max(argument.as_ref().map_or(0, String::len)) > MAX_PATH_BYTES {
-            let why = format!("a path or a text to find may have {MAX_PATH_BYTES} bytes");
+        if name.len().max(argument.as_ref().map_or(0, String::len)) > PATH_MAX {
+            let why = format!("a path or a text to find may have {PATH_MAX} bytes");
             return Ok(Err(io::Error::new(ErrorKind::InvalidFilename, why)));
         }
         if !call.only_reads() {
             self.check_not_halted()?;
         }
-        let (session, source, log) = (&*self.id, self.source.as_deref(), &self.shared.log);
         match &mut call {
             FileCall::Read { limit, .. } => *limit = self.limits.disk.min(*limit),
-            FileCall::Write { contents, .. } => {
-                let (name, bytes, sha256) = (&*name, contents.len(), &*sha256(contents));
-                log.append(&Event::Upload {
-                    session,
-                    source,
-                    name,
-                    bytes,
-                    sha256,
-                })
-                .await?;
-            }
+            FileCall::Write { contents, .. } => self.record_upload(&name, contents).await?,
             _ => {
-                let (name, argument) = (&*name, argument.as_deref());
-                log.append(&Event::File {
-                    session,
-                    source,
+                let event = Event::File {
+                    session: &self.id,
+                    source: self.source.as_deref(),
                     operation,
-                    name,
-                    argument,
-                })
-                .await?;
+                    name: &name,
+                    argument: argument.as_deref(),
+                };
+                self.shared.log.append(&event).await?;
             }
         }
         let filled = call.fills().map(str::to_owned);
         let answer = self.route_file_call(call).await?;
         if let Ok(FileAnswer::Contents(contents)) = &answer {
-            let download = Event::Download {
-                session: &self.id,
-                source: self.source.as_deref(),
-                name: &name,
-                offset: 0,
-                bytes: contents.len(),
-                sha256: &sha256(contents),
-            };
-            self.shared.log.append(&download).await?;
+            self.record_download(&name, 0, contents).await?;
         }
         if let Some(name) = filled.filter(|_| answer.is_ok()) {
             self.note_unreviewed(&name);

@@ -33,16 +33,7 @@ impl Session {
             }
             Location::Elsewhere(_) => self.start().await?,
         }
-        self.shared
-            .log
-            .append(&Event::Upload {
-                session: &self.id,
-                source: self.source.as_deref(),
-                name: &name,
-                bytes: contents.len(),
-                sha256: &sha256(&contents),
-            })
-            .await?;
+        self.record_upload(&name, &contents).await?;
         let written = match location {
             Location::Work(path) => {
                 (self.on_disk(move |it| it.upload(&path, &contents, &limits))).await
@@ -102,19 +93,40 @@ impl Session {
         let part = (read.map_err(|error| self.backend_failed(error))?)
             .map_err(|error| cannot_read(name, &error))?;
         if !part.bytes.is_empty() {
-            self.shared
-                .log
-                .append(&Event::Download {
-                    session: &self.id,
-                    source: self.source.as_deref(),
-                    name: &plain_name,
-                    offset,
-                    bytes: part.bytes.len(),
-                    sha256: &sha256(&part.bytes),
-                })
+            self.record_download(&plain_name, offset, &part.bytes)
                 .await?;
         }
         Ok(part)
+    }
+
+    pub(super) async fn record_upload(&self, name: &str, contents: &[u8]) -> Result<(), Error> {
+        let upload = Event::Upload {
+            session: &self.id,
+            source: self.source.as_deref(),
+            name,
+            bytes: contents.len(),
+            sha256: &sha256(contents),
+        };
+        self.shared.log.append(&upload).await?;
+        Ok(())
+    }
+
+    pub(super) async fn record_download(
+        &self,
+        name: &str,
+        offset: u64,
+        contents: &[u8],
+    ) -> Result<(), Error> {
+        let download = Event::Download {
+            session: &self.id,
+            source: self.source.as_deref(),
+            name,
+            offset,
+            bytes: contents.len(),
+            sha256: &sha256(contents),
+        };
+        self.shared.log.append(&download).await?;
+        Ok(())
     }
 
     /// The regular files of the work directory and its subdirectories, sorted by name.

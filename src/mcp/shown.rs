@@ -84,6 +84,9 @@ impl State {
                 ));
             }
         }
+        if found.is_empty() {
+            return Default::default();
+        }
 
         let with_image = found
             .iter_mut()

@@ -44,14 +44,7 @@ impl SandboxFiles {
     fn make_parents(&mut self, path: &[u8]) -> io::Result<()> {
         let end = path.iter().rposition(|&byte| byte != b'/').unwrap_or(0);
         for slash in (1..end).filter(|&at| path[at] == b'/') {
-            let caller = self.caller();
-            let found = (caller.tree).resolve(
-                &caller.view(),
-                AT_FDCWD,
-                &path[..slash],
-                false,
-                Intent::Look,
-            )?;
+            let found = self.resolve(&path[..slash], false, Intent::Look)?;
             if found.stat.is_none() {
                 self.make_one_directory(&found.path)?;
             }

@@ -12,8 +12,8 @@ use memchr::memmem::Finder;
 use super::SandboxFiles;
 use crate::{
     Errno,
-    abi::{file::AT_FDCWD, mode},
-    tree::{Intent, Node, WORKSPACE, joined, names, parent_of},
+    abi::mode,
+    tree::{Intent, MAX_LINKS, Node, WORKSPACE, joined, names, parent_of},
 };
 
 const MAX_ENTRIES: usize = 100_000;
@@ -23,8 +23,6 @@ const MAX_SEARCHED_FILE_BYTES: u64 = 64 << 20;
 const MAX_SEARCHED_BYTES: usize = 1 << 30;
 const MAX_LINES: usize = 10_000;
 const MAX_LINE_BYTES: usize = 2048;
-/// As on Linux.
-const MAX_LINKS: usize = 40;
 /// They have no files of anyone's, so a walk from above passes them by.
 const MADE_UP: [&[u8]; 3] = [b"/proc", b"/dev", b"/sys"];
 
@@ -130,8 +128,7 @@ impl SandboxFiles {
                 b".." => parent_of(&real).to_vec(),
                 name => joined(&real, name),
             };
-            let caller = self.caller();
-            let node = (caller.tree).resolve(&caller.view(), AT_FDCWD, &next, false, Intent::Look);
+            let node = self.resolve(&next, false, Intent::Look);
             match node.ok().and_then(|node| self.link_text(&node)) {
                 None => real = next,
                 Some(_) if links == MAX_LINKS => return Err(Errno::LOOP.into()),

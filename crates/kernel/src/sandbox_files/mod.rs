@@ -113,12 +113,17 @@ impl SandboxFiles {
         }
     }
 
+    fn resolve(&mut self, path: &[u8], follow: bool, intent: Intent) -> Result<Node, Errno> {
+        let caller = self.caller();
+        (caller.tree).resolve(&caller.view(), AT_FDCWD, path, follow, intent)
+    }
+
+    /// [`Self::resolve`] for a path that is to be used, which must be one that the host may use.
     fn node(&mut self, path: &[u8], follow: bool, intent: Intent) -> io::Result<Node> {
         if path.contains(&0) {
             return Err(Errno::INVAL.into());
         }
-        let caller = self.caller();
-        let node = (caller.tree).resolve(&caller.view(), AT_FDCWD, path, follow, intent)?;
+        let node = self.resolve(path, follow, intent)?;
         if self.kernel.has_violation() && intent != Intent::Look {
             return Err(Errno::ACCES.into());
         }

@@ -27,7 +27,7 @@ pub use self::{
     image::{Image, ImageBuilder, ImageEntry},
     names::repoint,
     path::{HOME, WORKSPACE, in_work_directory, joined, names, parent_of},
-    resolve::{Intent, Node},
+    resolve::{Intent, MAX_LINKS, Node},
     rules::PathRules,
     script::{STANDARD_INPUT, Script},
     stat::{FileId, Stat, fixed_inode},

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Linux's limit on the links in one path.
-const MAX_LINKS: usize = 40;
+pub const MAX_LINKS: usize = 40;
 /// Bounds the work of one lookup.
 const MAX_STEPS: usize = 512;
 
